@@ -1,0 +1,1 @@
+"""Recognise state-object pairs that were never seen in training."""

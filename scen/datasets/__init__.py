@@ -1,0 +1,1 @@
+"""Layouts in, one sample table out."""

@@ -1,0 +1,99 @@
+"""Immutable files named by their SHA-256, and the manifests that say which of them are complete."""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from platformdirs import user_cache_path
+
+from scen.errors import ScenError
+from scen.records import Record
+from scen.store.folder import Folder
+from scen.store.location import Location, is_remote, open_location
+
+FORMAT = 1
+
+
+class Manifest(Record):
+    format: int = FORMAT
+
+
+M = TypeVar("M", bound=Manifest)
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SCEN_CACHE") or user_cache_path("scen")).expanduser().resolve()
+
+
+def parse_manifest(data: bytes, kind: type[M], source: str) -> M:
+    try:
+        fields = json.loads(data)
+        if fields["format"] > FORMAT:
+            raise ScenError(f"{source} has format {fields['format']}, from a newer SCEN. Upgrade to read it.")
+        return kind.model_validate(fields)
+    except (ValueError, KeyError, TypeError):
+        raise ScenError(f"{source} is damaged. Restore it, or delete it and run the command again.") from None
+
+
+class Store:
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self.uri = location.uri
+        self._copies = Folder(cache_folder() / "files") if is_remote(location.uri) else None
+
+    def check(self) -> None:
+        """Fail now, not after hours of work, if the store cannot be written."""
+        self.write("store.json", Manifest())
+
+    def put(self, folder: str, data: bytes, suffix: str) -> str:
+        """Write an immutable file and return its key."""
+        key = f"{folder}/{sha256(data)}{suffix}"
+        self.location.write(key, data)
+        return key
+
+    def get(self, key: str, *, keep: bool = True) -> bytes:
+        """Read and verify an immutable file. With `keep`, one from S3 is downloaded only once."""
+        checksum = PurePosixPath(key).stem
+        if self._copies:
+            with suppress(OSError):
+                if sha256(data := self._copies.read(checksum)) == checksum:
+                    return data
+        try:
+            data = self.location.read(key)
+        except FileNotFoundError:
+            raise ScenError(
+                f"{self.uri}/{key} is missing from the store. Restore it from a backup."
+            ) from None
+        if sha256(data) != checksum:
+            raise ScenError(f"{self.uri}/{key} does not match its checksum. Restore it from a backup.")
+        if self._copies and keep:
+            with suppress(ScenError):  # A full cache costs time, not the run.
+                self._copies.write(checksum, data)
+        return data
+
+    def read(self, key: str, kind: type[M]) -> M | None:
+        try:
+            return parse_manifest(self.location.read(key), kind, f"{self.uri}/{key}")
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def write(self, key: str, manifest: Manifest) -> None:
+        self.location.write(key, manifest.model_dump_json().encode())
+
+    def finish(self, key: str, manifest: M) -> M:
+        """Write a manifest unless another attempt has, and return the one that stands."""
+        if first := self.read(key, type(manifest)):
+            return first
+        self.write(key, manifest)
+        return self.read(key, type(manifest)) or manifest
+
+
+def open_store(uri: str) -> Store:
+    return Store(open_location(uri))
