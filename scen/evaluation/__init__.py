@@ -1,0 +1,1 @@
+"""The field's standard evaluation, streamed. Axes: N images, P pairs, K ranks."""
