@@ -37,6 +37,10 @@ class Shards:
     def __contains__(self, content: str) -> bool:
         return content in self._places
 
+    def index_keys(self) -> list[str]:
+        """One key for each complete shard. Nothing is read but the listing."""
+        return sorted(entry.key for entry in self._store.location.list(f"{self._folder}/index"))
+
     def add(self, items: Iterable[tuple[str, bytes]]) -> None:
         """Store the (content id, bytes) items that are new, one shard at a time."""
         pending: dict[str, bytes] = {}
@@ -77,7 +81,7 @@ class Shards:
 
     @cached_property
     def _places(self) -> dict[str, Place]:
-        keys = sorted(entry.key for entry in self._store.location.list(f"{self._folder}/index"))
+        keys = self.index_keys()
         places: dict[str, Place] = {}
         with ThreadPoolExecutor(16) as pool:
             for key, data in zip(keys, pool.map(self._store.get, keys), strict=True):
