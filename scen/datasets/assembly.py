@@ -1,0 +1,101 @@
+"""From a source's labels to the dataset's vocabulary, sample table and fingerprint."""
+
+import hashlib
+from collections import Counter
+
+from scen.datasets.contents import store_contents
+from scen.datasets.dataset import Dataset, SplitCounts, Version
+from scen.datasets.findings import findings
+from scen.datasets.pair_lists import read_pair_list
+from scen.datasets.rows import Labels, Pair, PairLists, Row
+from scen.datasets.source import Source
+from scen.datasets.splits import settle_splits
+from scen.datasets.tree import Tree
+from scen.errors import ScenError
+from scen.pairs import SPLITS, Vocabulary
+from scen.records import digest
+from scen.store.store import Store
+
+MAX_WORDS = 20_000  # Of states, and of objects. C-GQA has 413 and 674.
+MAX_PAIRS = 20_000_000  # States times objects. C-GQA has 278,362.
+
+
+def assemble(source: Source, name: str, labels: Labels, root: Tree | None, store: Store) -> Dataset:
+    """Store everything that the dataset's manifest names, and return that manifest."""
+    _check_labels(source, labels)
+    contents = store_contents(source, labels, root, store)
+    if not contents.rows:
+        raise ScenError(
+            f"No image of {labels.origin} can be read. Stage it without --max-skipped to see why."
+        )
+    rows, lists, split_notes = settle_splits(contents.rows, labels.lists, store, name)
+    vocabulary, ids = _number(lists)
+    pairs = {split: tuple(sorted(ids[pair] for pair in lists[split])) for split in SPLITS}
+    allowed = None
+    if source.allowed_pairs:
+        allowed = tuple(sorted({*vocabulary.seen, *read_pair_list(source.allowed_pairs, vocabulary)}))
+    rows.sort(key=lambda row: (row.content, row.pair, row.split, row.image))
+    samples = hashlib.sha256()
+    for row in rows:
+        samples.update(f"{row.content} {ids[row.pair]} {row.split}\n".encode())
+    images = Counter(row.split for row in rows)
+    return Dataset(
+        version=Version(
+            name=name, fingerprint=digest(samples.hexdigest(), vocabulary, pairs, allowed, contents.imported)
+        ),
+        vocabulary=vocabulary,
+        pairs={"val": pairs["val"], "test": pairs["test"]},
+        allowed=allowed,
+        imported=contents.imported,
+        splits={
+            split: SplitCounts(
+                images=images[split],
+                seen_pairs=len(lists[split] & lists["train"]),
+                unseen_pairs=len(lists[split] - lists["train"]),
+            )
+            for split in SPLITS
+        },
+        notes=(*labels.notes, *contents.notes, *split_notes, *findings(rows, lists)),
+        samples=store.put(f"datasets/{name}/samples", _sample_table(rows, ids), ".parquet"),
+    )
+
+
+def _check_labels(source: Source, labels: Labels) -> None:
+    """Refuses, before any image is read, what the labels alone show to be wrong."""
+    if not labels.rows:
+        raise ScenError(f"{labels.origin} lists no images. Add a row for each image.")
+    vocabulary, _ = _number(
+        {"train": {row.pair for row in labels.rows}.union(*(labels.lists or {}).values())}
+    )
+    states, objects = len(vocabulary.states), len(vocabulary.objects)
+    if max(states, objects) > MAX_WORDS or vocabulary.pair_count > MAX_PAIRS:
+        raise ScenError(
+            f"{labels.origin} has {states:,} states and {objects:,} objects. The limits are {MAX_WORDS:,} of "
+            f"each and {MAX_PAIRS:,} combinations. Check which columns are read, or merge rare names."
+        )
+    if source.allowed_pairs:
+        read_pair_list(source.allowed_pairs, vocabulary)
+
+
+def _number(lists: PairLists) -> tuple[Vocabulary, dict[Pair, int]]:
+    pairs = set().union(*lists.values())
+    states = {name: index for index, name in enumerate(sorted({state for state, _ in pairs}))}
+    objects = {name: index for index, name in enumerate(sorted({object_ for _, object_ in pairs}))}
+    ids = {(state, object_): states[state] * len(objects) + objects[object_] for state, object_ in pairs}
+    seen = tuple(sorted(ids[pair] for pair in lists["train"]))
+    return Vocabulary(states=tuple(states), objects=tuple(objects), seen=seen), ids
+
+
+def _sample_table(rows: list[Row], ids: dict[Pair, int]) -> bytes:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    columns = {
+        "image": [row.image for row in rows],
+        "content": [row.content for row in rows],
+        "pair": [ids[row.pair] for row in rows],
+        "split": [row.split for row in rows],
+    }
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table(columns), sink, compression="zstd")
+    return bytes(sink.getvalue())

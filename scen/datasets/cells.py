@@ -1,0 +1,97 @@
+"""CSV, TSV, Parquet and spreadsheet files as numbered rows of text."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from scen.errors import ScenError
+
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (".csv", ".tsv", ".parquet", *_SPREADSHEETS)
+_SNIFFED_LINES = 200
+
+Sheet = Iterator[tuple[int, list[str]]]  # Row numbers are the ones that an editor or Excel shows.
+
+
+def read_sheets(data: bytes, uri: str) -> list[Sheet]:
+    """Each sheet's rows that are not empty. Only a spreadsheet has more than one sheet."""
+    if uri.lower().endswith(".parquet"):
+        return [_cleaned(enumerate(_parquet(data, uri)))]
+    if uri.lower().endswith(_SPREADSHEETS):
+        return [_cleaned(enumerate(rows, start=1)) for rows in _spreadsheet(data, uri)]
+    return [_cleaned(_delimited(read_lines(data, uri), uri))]
+
+
+def read_lines(data: bytes, uri: str) -> list[str]:
+    try:
+        return io.StringIO(data.decode("utf-8-sig"), newline=None).readlines()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ScenError(
+            f"{uri}, row {line}: the text is not UTF-8. Save the file as UTF-8 ('CSV UTF-8' in Excel)."
+        ) from None
+
+
+def _cleaned(rows: Iterable[tuple[int, Iterable[object]]]) -> Sheet:
+    for number, values in rows:
+        cells = [_text(value) for value in values]
+        if any(cells):
+            yield number, cells
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():  # Spreadsheets keep every number as a float.
+        value = int(value)
+    return "" if value is None else str(value).strip()
+
+
+def _delimited(lines: list[str], uri: str) -> Sheet:
+    # DuckDB's own reader drops blank lines, after which no message could name the right row.
+    reader = csv.reader(lines, delimiter=_delimiter(lines, uri), skipinitialspace=True, strict=True)
+    number = 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise ScenError(f"{uri}, row {number}: {error}. Check the quotation marks in that row.") from None
+
+
+def _delimiter(lines: list[str], uri: str) -> str:
+    import duckdb
+
+    query = """select Delimiter from sniff_csv(
+        ?, header=false, all_varchar=true, null_padding=true, strict_mode=false, comment='', quote='"')"""
+    with TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as database:
+        sample = Path(folder, "sample.csv")
+        sample.write_text("".join(lines[:_SNIFFED_LINES]) + "\n", encoding="utf-8")
+        try:
+            return str(database.execute(query, [str(sample)]).fetchall()[0][0])
+        except duckdb.Error:
+            raise ScenError(f"{uri} is not a table. Save it as CSV, TSV, Parquet or xlsx.") from None
+
+
+def _parquet(data: bytes, uri: str) -> Iterator[Iterable[object]]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data))
+        names = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
+        yield names
+        for batch in file.iter_batches(columns=names):
+            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+    except (pa.ArrowException, OSError) as error:
+        raise ScenError(f"{uri} is not a readable Parquet file ({error}). Write it again.") from None
+
+
+def _spreadsheet(data: bytes, uri: str) -> list[Iterable[Iterable[object]]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        return [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
+    except CalamineError as error:
+        raise ScenError(f"{uri} is not a readable spreadsheet ({error}). Save it again as xlsx.") from None

@@ -1,0 +1,60 @@
+"""What a user should know about a dataset before trusting figures measured on it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from scen.datasets.rows import PairLists, Row, counted, examples
+
+THIN_IMAGES = 5
+
+
+def findings(rows: list[Row], lists: PairLists) -> list[str]:
+    return [*_copies(rows), *_thin_words(rows, lists), *_one_sided_splits(rows, lists)]
+
+
+def _copies(rows: list[Row]) -> Iterator[str]:
+    counts = Counter(row.content for row in rows)
+    copies = defaultdict(list)
+    for row in rows:
+        if counts[row.content] > 1:
+            copies[row.content].append(row)
+    if copies:
+        shown = examples((" = ".join(sorted(row.image for row in same)[:3]) for same in copies.values()), 3)
+        yield f"Duplicates: {counted(len(copies), 'image')} listed or stored more than once: {shown}."
+    labels = {min(row.image for row in same): {row.pair for row in same} for same in copies.values()}
+    conflicts = [
+        f"{image} ({' or '.join(sorted(map(' '.join, pairs)))})"
+        for image, pairs in labels.items()
+        if len(pairs) > 1
+    ]
+    if conflicts:
+        yield f"Conflicting labels on {counted(len(conflicts), 'image')}: {examples(conflicts, 3)}."
+
+
+def _thin_words(rows: list[Row], lists: PairLists) -> Iterator[str]:
+    for part, noun in enumerate(("state", "object")):
+        images = Counter(row.pair[part] for row in rows if row.split == "train")
+        partners = Counter(pair[part] for pair in lists["train"])
+        words = {pair[part] for pairs in lists.values() for pair in pairs}
+        kinds = {
+            "no training image": words - set(images),
+            f"fewer than {THIN_IMAGES} training images": {
+                word for word in images if images[word] < THIN_IMAGES
+            },
+            "only one seen pair": {word for word in partners if partners[word] == 1},
+        }
+        for kind, thin in kinds.items():
+            if thin:
+                yield f"Thin classes: {counted(len(thin), noun)} with {kind}: {examples(thin)}."
+
+
+def _one_sided_splits(rows: list[Row], lists: PairLists) -> Iterator[str]:
+    for split in ("val", "test"):
+        kinds = {row.pair in lists["train"] for row in rows if row.split == split}
+        if not kinds:
+            yield f"There is no {split} split."
+        elif len(kinds) == 1:
+            yield (
+                f"The {split} split has no image of {'an unseen' if True in kinds else 'a seen'} pair, "
+                "so its AUC is not defined. Remove the split to have one made."
+            )

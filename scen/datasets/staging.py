@@ -1,0 +1,118 @@
+"""Staging: from a dataset as a user has it to one immutable version in the store."""
+
+import re
+from contextlib import ExitStack
+from pathlib import Path
+
+from scen.datasets import archives, cells, feature_import
+from scen.datasets.assembly import assemble
+from scen.datasets.dataset import IMPORTED, Dataset, Version
+from scen.datasets.layouts import read_labels
+from scen.datasets.listing import stat_file
+from scen.datasets.rows import tidy
+from scen.datasets.source import Source
+from scen.datasets.tables import ALIASES
+from scen.datasets.tree import Tree
+from scen.errors import ScenError
+from scen.records import digest
+from scen.store.location import absolute, is_remote, open_location, open_parent
+from scen.store.shards import Shards, feature_shards, image_shards
+from scen.store.store import Manifest, Store, sha256
+
+_TABLE_SUFFIXES = (*cells.SUFFIXES, ".txt")
+_GENERIC_NAMES = ("labels", "metadata", "annotations")  # Such a table takes its folder's name.
+_MAX_NAME = 60
+
+
+class Receipt(Manifest):
+    """What staging gave for one state of a source's files."""
+
+    version: Version
+    notes: tuple[str, ...]
+    shards: list[str]  # Those of the store at the time. If one is deleted, the source is read again.
+
+
+def stage(source: Source, store: Store) -> Dataset:
+    """Copy a dataset into the store. If its files are as they were last time, none is read."""
+    check_source(source)
+    name = dataset_name(source)
+    with ExitStack() as cleanup:
+        tree, root = _open_trees(source, store, cleanup)
+        key = f"datasets/{name}/receipts/{_stamp(source, tree, root)}.json"
+        receipt = store.read(key, Receipt)
+        dataset = receipt and store.read(receipt.version.key, Dataset)
+        if not (receipt and dataset and set(receipt.shards) <= set(_shards(store, dataset).index_keys())):
+            dataset = assemble(source, name, read_labels(source, tree), root, store)
+            shards = _shards(store, dataset).index_keys()
+            receipt = Receipt(version=dataset.version, notes=dataset.notes, shards=shards)
+            store.write(key, receipt)
+            dataset = store.finish(dataset.version.key, dataset)
+    # Sources with one fingerprint can differ in what was left out, so the notes are this source's.
+    return dataset.model_copy(update={"notes": receipt.notes})
+
+
+def check_source(source: Source) -> None:
+    """Refuse a source with a wrong path or option, without reading any file."""
+    dataset_name(source)
+    _check_tree(source.uri, _TABLE_SUFFIXES, "a folder, a label table, an archive or an s3:// URI")
+    if source.images:
+        _check_tree(source.images, (), "--images a folder, an archive or an s3:// prefix")
+    for uri in (source.features, source.allowed_pairs):
+        if uri and not stat_file(uri):
+            raise ScenError(f"There is no file {absolute(uri)}. Check the path.")
+    if source.features and not source.features.lower().endswith(feature_import.SUFFIXES):
+        raise ScenError(f"Cannot read features from {source.features}. Give a .t7, .npz or .parquet file.")
+    if unknown := set(source.columns) - set(ALIASES):
+        raise ScenError(f"There is no column '{min(unknown)}' to name. Choose from {', '.join(ALIASES)}.")
+    if source.split_name and _is_table(source):
+        raise ScenError(f"{source.uri} is a table, which has no named splits. Leave --split-name out.")
+
+
+def dataset_name(source: Source) -> str:
+    """The given name, or one from the URI, as a single safe part of a store key."""
+    folder, _, name = absolute(source.uri).rpartition("/")
+    for suffix in (*archives.SUFFIXES, *_TABLE_SUFFIXES):
+        if name.lower().endswith(suffix):
+            name = name[: -len(suffix)]
+            name = folder.rpartition("/")[2] if name.lower() in _GENERIC_NAMES else name
+            break
+    if safe := re.sub(r"[^\w.-]+", "-", tidy(source.name or name))[:_MAX_NAME].strip(".-"):
+        return safe
+    raise ScenError(f"'{source.name or name}' cannot name a dataset. Give --name with letters or digits.")
+
+
+def _check_tree(uri: str, other_suffixes: tuple[str, ...], wanted: str) -> None:
+    if stat_file(uri):
+        if not uri.lower().endswith((*archives.SUFFIXES, *other_suffixes)):
+            known = ", ".join((*other_suffixes, *archives.SUFFIXES))
+            raise ScenError(f"Cannot use the file {uri}. Give {wanted}. Files must end in one of {known}.")
+    elif not (next(open_location(uri).list(), None) if is_remote(uri) else Path(absolute(uri)).is_dir()):
+        raise ScenError(f"There is nothing at {absolute(uri)}. Give {wanted}.")
+
+
+def _is_table(source: Source) -> bool:
+    return not archives.is_archive(source.uri) and stat_file(source.uri) is not None
+
+
+def _open_trees(source: Source, store: Store, cleanup: ExitStack) -> tuple[Tree | None, Tree | None]:
+    """Where to look for labels, unless the source is the table; and for images, unless it has features."""
+    tree = None if _is_table(source) else Tree(source.uri, store.uri, cleanup)
+    if source.features:
+        return tree, None
+    if source.images:
+        return tree, Tree(source.images, store.uri, cleanup)
+    return tree, tree or Tree(open_parent(source.uri)[0].uri, store.uri, cleanup)
+
+
+def _stamp(source: Source, *trees: Tree | None) -> str:
+    """Covers all that staging reads, and its own code, since other rules can give another dataset."""
+    files = [
+        (absolute(uri), stat_file(uri)) for uri in (source.uri, source.features, source.allowed_pairs) if uri
+    ]
+    listings = [tree.stamp() for tree in dict.fromkeys(trees) if tree]
+    code = [sha256(path.read_bytes()) for path in sorted(Path(__file__).parent.glob("*.py"))]
+    return digest(source.split_name, source.max_skipped, source.columns, files, listings, code)
+
+
+def _shards(store: Store, dataset: Dataset) -> Shards:
+    return feature_shards(store, IMPORTED) if dataset.imported else image_shards(store)
