@@ -1,0 +1,54 @@
+"""A run's config in a few words."""
+
+import json
+from functools import cache
+from typing import Any
+
+from scen.datasets.dataset import IMPORTED
+from scen.results.query import Row
+from scen.settings import flatten, presets, resolve
+
+_SWITCHES = ("loss.beta", "loss.contrast")  # What an ablation sets to zero.
+
+
+def settings(text: str) -> dict[str, Any]:
+    """A JSON cell of the tables, under dotted keys."""
+    return flatten(json.loads(text))
+
+
+def recipe(run: Row, ablation_row: str | None) -> str:
+    """The preset, and whatever the run does otherwise."""
+    preset = _preset(run["preset"])
+    changes = {
+        key: value for key, value in settings(run["config"]).items() if value != preset.get(key, value)
+    }
+    words = [run["preset"]]
+    if ablation_row:
+        words.append(f"ablation: {ablation_row}")
+        changes = {key: value for key, value in changes.items() if value or key not in _SWITCHES}
+    if run["backbone"] == IMPORTED:
+        words.append("imported features")
+        changes = {key: value for key, value in changes.items() if not key.startswith("features.")}
+    return ", ".join([*words, *(f"{key.split('.')[-1]}={_short(value)}" for key, value in changes.items())])
+
+
+def has_paper_features(run: Row) -> bool | None:
+    """None for imported features, as nothing records what made them."""
+    if run["backbone"] == IMPORTED:
+        return None
+    config = settings(run["config"])
+    return all(
+        config.get(key) == value for key, value in _preset("paper").items() if key.startswith("features.")
+    )
+
+
+@cache
+def _preset(name: str) -> dict[str, Any]:
+    """Empty for a preset that this version lacks, as there is then nothing to compare with."""
+    return flatten(resolve(name).model_dump()) if name in presets() else {}
+
+
+def _short(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    return value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,108 @@
+import pytest
+
+from scen.datasets.dataset import Dataset, Version
+from scen.errors import ScenError
+from scen.pairs import Vocabulary
+from scen.results.summary import summarise, summarise_members, summarise_runs
+from tests.results.published import publish_members, publish_run, publish_scores
+
+
+def test_seeds_are_grouped_and_sorted_by_validation_within_a_version(store):
+    publish_run(store, "a", 0, val_auc=10, test_auc=9, test_hm=20)
+    publish_run(store, "a", 1, val_auc=12, test_auc=5, test_hm=22)
+    publish_run(store, "a", 2, val_auc=14)
+    publish_run(store, "b", 0, {"train.epochs": 3, "contrast.tau_state": 0.123456}, val_auc=13, test_auc=1)
+    publish_run(store, "c", 0, {"features.backbone": "siglip"}, preset="paper")
+    publish_run(store, "d", 0, val_auc=2, fingerprint="e" * 16, day=2, backbone="imported")
+    summary = summarise(store)
+    assert summary.columns == ["dataset", "config_id", "recipe", "n", "val_auc", "test_auc", "test_hm"]
+    assert summary.rows == [
+        ("shoes@eeeeee", "d", "default, imported features", 1, "2.0", None, None),
+        ("shoes@ffffff", "b", "default, tau_state=0.123, epochs=3", 1, "13.0", "1.0", None),
+        ("shoes@ffffff", "a", "default", 3, "12.0 ± 2.0", "7.0 ± 2.8 (n=2)", "21.0 ± 1.4 (n=2)"),
+        ("shoes@ffffff", "c", "paper, backbone=siglip", 1, None, None, None),
+    ]
+
+
+def test_one_dataset_can_be_chosen_and_unscored_columns_are_left_out(store):
+    publish_run(store, "a", val_auc=1, test_auc=1)
+    publish_run(store, "b", val_auc=2, dataset="cards")
+    assert summarise(store, "cards").rows == [("cards", "b", "default", 1, "2.0")]
+    with pytest.raises(ScenError, match=r"no run on 'card'.*cards, shoes"):
+        summarise(store, "card")
+
+
+def test_an_ablation_row_is_named_in_place_of_its_switches(store):
+    run = publish_run(store, "a", 0, {"loss.beta": 0, "loss.contrast": 0.77})
+    publish_members(store, "study", "study", {"best": [run]})
+    assert summarise(store).as_dicts()[0]["recipe"] == "default, beta=0, contrast=0.77"
+    publish_members(store, "parts", "ablation", {"contrastive": [run]})
+    assert summarise(store).as_dicts()[0]["recipe"] == "default, ablation: contrastive, contrast=0.77"
+
+
+def test_a_benchmark_shows_its_published_figures_and_which_rows_share_their_features(store):
+    states, objects = (tuple(f"{index:03}" for index in range(count)) for count in (115, 245))
+    seen = tuple(sorted({index % 115 * 245 + index % 245 for index in range(1262)}))
+    version = Version(name="shoes", fingerprint="f" * 16)
+    dataset = Dataset(
+        version=version,
+        vocabulary=Vocabulary(states=states, objects=objects, seen=seen),
+        pairs={"val": seen, "test": seen},
+        allowed=None,
+        imported=False,
+        splits={},
+        notes=(),
+        samples="",
+    )
+    store.write(version.key, dataset)
+    publish_run(store, "a", val_auc=3)
+    publish_run(store, "b", val_auc=2, preset="paper-mit-states")
+    publish_run(store, "c", val_auc=1, preset="paper", backbone="imported")
+    assert [row[2:] for row in summarise(store).rows] == [
+        ("default", 1, "3.0", None, None, "no"),
+        ("paper-mit-states", 1, "2.0", None, None, "yes"),
+        ("paper, imported features", 1, "1.0", None, None, "unknown"),
+        ("published for MIT-States", None, None, "5.3", "18.4", None),
+    ]
+
+
+def test_the_table_after_training_holds_only_those_runs_on_their_own_dataset(store):
+    for seed, auc in [(0, 10), (1, 14), (10, 99)]:
+        run = publish_run(store, "a", seed)
+        publish_scores(store, run, "val", auc)
+        publish_scores(store, run, "val", 77, fingerprint="e" * 16)
+    publish_scores(store, publish_run(store, "a", 0), "test", 8)
+    summary = summarise_runs(store, ["a-0", "a-1"])
+    assert summary.columns == ["split", "world", "n", "auc", "hm", "seen", "unseen"]
+    assert summary.rows == [
+        ("val", "closed", 2, "12.0 ± 2.8", "40.0 ± 0.0", "80.0 ± 0.0", "60.0 ± 0.0"),
+        ("val", "open", 2, "6.0 ± 1.4", "40.0 ± 0.0", "40.0 ± 0.0", "30.0 ± 0.0"),
+        ("test", "closed", 1, "8.0", "40.0", "80.0", "60.0"),
+        ("test", "open", 1, "4.0", "40.0", "40.0", "30.0"),
+    ]
+
+
+def test_gains_are_paired_by_seed(store):
+    aucs = {"both": {2: 33, 1: 22, 0: 11}, "stm": {1: 19, 5: 50}, "classifiers": {0: 10, 1: 20, 2: 30}}
+    variants = {
+        variant: [publish_run(store, variant, seed, val_auc=auc) for seed, auc in seeds.items()]
+        for variant, seeds in aucs.items()
+    }
+    publish_members(store, "parts", "ablation", variants)
+    assert summarise_members(store, "parts").rows == [
+        ("classifiers", 3, "20.0 ± 10.0", None),
+        ("stm", 2, "34.5 ± 21.9", "-1.0 (n=1)"),
+        ("both", 3, "22.0 ± 11.0", "+2.0 ± 1.0"),
+    ]
+
+
+def test_a_study_compares_its_best_with_its_start(store):
+    best = publish_run(store, "a", val_auc=12, test_auc=7)
+    start = publish_run(store, "b", val_auc=10, test_auc=8)
+    publish_members(store, "taus", "study", {"best": [best], "start": [start]})
+    summary = summarise_members(store, "taus")
+    assert summary.columns == ["variant", "n", "val_auc", "val_gain", "test_auc", "test_gain"]
+    assert summary.rows == [
+        ("start", 1, "10.0", None, "8.0", None),
+        ("best", 1, "12.0", "+2.0", "7.0", "-1.0"),
+    ]
