@@ -11,3 +11,7 @@ class StorageUnavailableError(ScenError):
 
 class DivergedError(ScenError):
     """Training produced a loss or a score that is not finite."""
+
+
+class MismatchError(ScenError):
+    """A model was given data of a kind that it cannot score."""

@@ -1,0 +1,41 @@
+"""The `scen` command. Modules here import the library inside their functions, so that --help is quick."""
+
+import sys
+
+import typer
+
+from scen.errors import ScenError
+
+from . import making, reading, using
+
+app = typer.Typer(
+    help="Recognise state-object pairs that were never seen in training.",
+    epilog="Example: scen demo",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (*making.COMMANDS, *using.COMMANDS, *reading.COMMANDS):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except ScenError as error:
+        _refuse(str(error))
+    except OSError as error:
+        if not error.strerror:
+            raise
+        _refuse(
+            f"{error.strerror}: {error.filename or 'a write failed'}. Check the path, its rights and the disk."
+        )
+
+
+def _refuse(message: str) -> None:
+    from scen.results.formats import printable
+
+    print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(2)

@@ -84,9 +84,14 @@ def table_key(table: str, name: str) -> str:
     return f"results/{table}/{name}.parquet"
 
 
-def to_parquet(table: str, rows: Sequence[Mapping[str, Any]] | Mapping[str, Any]) -> bytes:
-    """Rows, or a mapping of columns, as a Parquet file with the table's schema."""
-    build = pa.Table.from_pydict if isinstance(rows, Mapping) else pa.Table.from_pylist
+def to_parquet(table: str, rows: Sequence[Mapping[str, Any]] | pa.Table) -> bytes:
+    """Rows as a Parquet file with the table's schema."""
+    schema = SCHEMAS[table]
+    typed = (
+        rows.select(schema.names).cast(schema)
+        if isinstance(rows, pa.Table)
+        else pa.Table.from_pylist(rows, schema)
+    )
     file = io.BytesIO()
-    pq.write_table(build(rows, schema=SCHEMAS[table]), file, compression="zstd")
+    pq.write_table(typed, file, compression="zstd")
     return file.getvalue()

@@ -1,0 +1,40 @@
+"""What a flow run shows in Prefect's UI."""
+
+import logging
+
+from prefect.artifacts import create_markdown_artifact
+from prefect.logging.handlers import APILogHandler
+
+from scen.datasets.dataset import Dataset
+from scen.store.store import open_store
+
+from .parameters import Outcome, Staged
+from .remote import OUTCOME_KEY
+from .tables import outcome_tables
+
+
+def send_logs_to_prefect() -> None:
+    logger = logging.getLogger("scen")
+    logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
+    if not any(isinstance(handler, APILogHandler) for handler in logger.handlers):
+        logger.addHandler(APILogHandler(logging.INFO))
+
+
+def staged(dataset: Dataset) -> Staged:
+    return Staged(
+        **dataset.version.model_dump(),
+        states=len(dataset.vocabulary.states),
+        objects=len(dataset.vocabulary.objects),
+        splits=dataset.splits,
+        notes=dataset.notes,
+    )
+
+
+def announce(outcome: Outcome, store: str) -> Outcome:
+    """The JSON is also how `--submit` learns the outcome, since flow results are not persisted."""
+    from scen.results.formats import render
+
+    for title, rows in outcome_tables(outcome, open_store(store)).items():
+        create_markdown_artifact(render(rows, "markdown"), key=f"scen-{title.lower()}", description=title)
+    create_markdown_artifact(f"```json\n{outcome.model_dump_json(indent=2)}\n```", key=OUTCOME_KEY)
+    return outcome

@@ -1,0 +1,78 @@
+"""Run a flow here or submit it, and show how it ended."""
+
+import os
+import time
+
+from scen.devices import open_device, parse_devices
+from scen.errors import ScenError
+from scen.store.store import open_store
+
+from ..embedded import prefect_api
+from ..parameters import Outcome
+from . import terminal
+from .options import Launch
+from .parsing import portable
+
+
+def run(flow: str, launch: Launch, **parameters: object) -> None:
+    store = parameters["store"] = portable(launch.store, launch)
+    # Prefect would print a traceback for every bad input. Its log in the UI is not affected.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    os.environ.setdefault("PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW", "ignore")
+    if launch.submit:
+        outcome = _submit(flow, launch, parameters)
+    else:
+        open_store(store).check()
+        _use_devices(launch.devices)
+        with prefect_api(), terminal.logs_and_bars():
+            from .. import pipelines
+
+            outcome = getattr(pipelines, flow)(**parameters)
+    if outcome:
+        _show(flow, outcome, launch)
+
+
+def _use_devices(text: str | None) -> None:
+    names = parse_devices(text)
+    for name in set(names) - {"auto", "cpu"}:
+        open_device(name)
+    os.environ["SCEN_DEVICES"] = ",".join(names)
+
+
+def _submit(flow: str, launch: Launch, parameters: dict[str, object]) -> Outcome | None:
+    from prefect.settings import get_current_settings
+
+    from ..remote import submit
+
+    if not get_current_settings().api.url:
+        raise ScenError("--submit needs a Prefect server. Set PREFECT_API_URL.")
+    with prefect_api():
+        remote = submit(f"scen-{flow}/{flow}", parameters)
+        terminal.say(f"Submitted flow run {remote.name} ({remote.id}). It goes on if you stop this command.")
+        if not launch.wait:
+            if launch.json:
+                terminal.print_json({"flow_run": str(remote.id)})
+            return None
+        shown = None
+        while not (state := remote.state()).is_final():
+            if state.name != shown:
+                terminal.say(shown := str(state.name))
+            time.sleep(1)
+        if not state.is_completed():
+            raise ScenError(f"Flow run {remote.name} ended as {state.name}. {state.message or ''}")
+        return remote.outcome()
+
+
+def _show(flow: str, outcome: Outcome, launch: Launch) -> None:
+    from ..tables import outcome_tables
+
+    if launch.json:
+        fields = outcome.staged if flow == "stage" and outcome.staged else outcome
+        terminal.print_json(fields.model_dump(exclude={"staged"}, exclude_none=True))
+        return
+    for rows in outcome_tables(outcome, open_store(launch.store)).values():
+        terminal.print_table(rows)
+    if outcome.best_config:
+        terminal.say(f"Best config: {outcome.best_config}")
+    if outcome.runs:
+        terminal.say(f"For the details: scen report {outcome.name or outcome.runs[0]}")

@@ -1,0 +1,103 @@
+"""From options to flow parameters. Whatever can be refused is refused here, before any long work."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from scen.datasets.source import Source
+from scen.datasets.staging import check_source
+from scen.errors import ScenError
+from scen.features.extractor import check_folder, is_folder
+from scen.search.plan import check_name
+from scen.search.space import parse_space
+from scen.settings import parse_setting, read_settings, resolve
+from scen.store.location import absolute, is_remote, open_location
+
+from ..parameters import Search, Training
+from .options import Launch, Recipe, Staging
+from .terminal import say
+
+
+def portable(uri: str, launch: Launch) -> str:
+    if launch.submit and not (is_remote(uri) or Path(uri).is_absolute()):
+        raise ScenError(
+            f"Workers cannot find the relative path '{uri}'. Give an s3:// URI, or a shared absolute path."
+        )
+    return absolute(uri)
+
+
+def source(dataset: str, staging: Staging, launch: Launch) -> Source:
+    paths = {
+        "uri": dataset,
+        "images": staging.images,
+        "features": staging.features,
+        "allowed_pairs": staging.allowed_pairs,
+    }
+    columns = [text.partition("=") for text in staging.column or ()]
+    if bad := [role for role, _, header in columns if not header]:
+        raise ScenError(f"--column '{bad[0]}' names no header. Write ROLE=HEADER, as in state=Colour.")
+    parsed = Source(
+        name=staging.name,
+        split_name=staging.split_name,
+        max_skipped=staging.max_skipped,
+        columns={role.strip().lower(): header for role, _, header in columns},
+        **{key: portable(uri, launch) for key, uri in paths.items() if uri is not None},
+    )
+    if not launch.submit:  # Workers may see paths that this machine does not.
+        check_source(parsed)
+    return parsed
+
+
+def demo_source(launch: Launch) -> Source:
+    from scen.datasets.demo import draw_demo
+
+    target = open_location(f"{portable(launch.store, launch)}/demo")
+    if not target.stat("labels.csv"):
+        with TemporaryDirectory() as folder:
+            draw_demo(Path(folder))
+            drawn = open_location(folder)
+            for key in sorted((entry.key for entry in drawn.list()), key=lambda key: key == "labels.csv"):
+                target.write(key, drawn.read(key))
+    say(
+        f"The demo's images are synthetic, so its figures say nothing about photos. They are in {target.uri}."
+    )
+    return Source(uri=target.uri, name="demo")
+
+
+def training(recipe: Recipe, launch: Launch, seeds: int) -> Training:
+    settings = read_settings(recipe.config) if recipe.config else {}
+    if recipe.backbone:
+        settings["features.backbone"] = recipe.backbone
+    settings |= dict(map(parse_setting, recipe.set or ()))
+    backbone = resolve(recipe.preset, settings).features.backbone
+    if is_folder(backbone):
+        settings["features.backbone"] = portable(backbone, launch)
+        if not launch.submit:
+            check_folder(Path(settings["features.backbone"]))
+    return Training(
+        preset=recipe.preset,
+        settings=settings,
+        seed=recipe.seed,
+        seeds=recipe.seeds or seeds,
+        splits=recipe.splits.value,
+        force=recipe.force,
+    )
+
+
+def search(
+    study: str,
+    trials: int,
+    workers: int | None,
+    space: str | None,
+    minutes: float | None,
+    start: Training,
+    launch: Launch,
+) -> Search:
+    check_name(study)
+    if launch.submit and not os.environ.get("SCEN_STUDY_STORAGE"):
+        raise ScenError(
+            "Workers need shared study storage. Set SCEN_STUDY_STORAGE, here and on them, to PostgreSQL's URL."
+        )
+    spec = read_settings(space) if space else {}
+    parse_space(spec, resolve(start.preset, start.settings))
+    return Search(study=study, trials=trials, workers=workers, space=spec, minutes=minutes)

@@ -1,0 +1,79 @@
+"""Predictions written as they come. If some images are unreadable, the others' rows are still whole."""
+
+import csv
+import json
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from scen.errors import ScenError
+from scen.results.formats import csv_cell, printable
+
+if TYPE_CHECKING:
+    from scen import Prediction
+
+Predictions = Iterable["Prediction"]
+
+_COLUMNS = {
+    "image": "string",
+    "rank": "int64",
+    "state": "string",
+    "object": "string",
+    "probability": "double",
+    "is_seen": "bool",
+}
+_ROW_GROUP = 20_000
+
+
+def writer(output: Path | None, as_json: bool) -> Callable[[Predictions], None]:
+    if not output:
+        return _json if as_json else _terminal
+    if as_json or output.suffix.lower() not in (".csv", ".parquet"):
+        raise ScenError(f"--output must end in .csv or .parquet, and excludes --json; it is {output}.")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    return partial(_csv if output.suffix.lower() == ".csv" else _parquet, output)
+
+
+def _terminal(predictions: Predictions) -> None:
+    image = None
+    for row in predictions:
+        if row.image != image:
+            print(printable(image := row.image))
+        pair = printable(f"{row.state} {row.object}")
+        print(f"  {row.rank:>2}. {row.probability:6.1%}  {pair}{'' if row.is_seen else '  (unseen)'}")
+
+
+def _json(predictions: Predictions) -> None:
+    print("[", end="")
+    try:
+        for place, row in enumerate(predictions):
+            print(",\n" if place else "", json.dumps(row._asdict()), sep="", end="")
+    finally:
+        print("]")
+
+
+def _csv(path: Path, predictions: Predictions) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(_COLUMNS)
+        table.writerows(map(csv_cell, row) for row in predictions)
+
+
+def _parquet(path: Path, predictions: Predictions) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    schema = pa.schema(_COLUMNS.items())
+    pending = []
+    with pq.ParquetWriter(path, schema) as file:
+        try:
+            for row in predictions:
+                pending.append(
+                    row._replace(image=row.image.encode(errors="backslashreplace").decode())._asdict()
+                )
+                if len(pending) == _ROW_GROUP:
+                    file.write_table(pa.Table.from_pylist(pending, schema))
+                    pending.clear()
+        finally:
+            file.write_table(pa.Table.from_pylist(pending, schema))

@@ -1,0 +1,107 @@
+"""Results on stdout; progress and logs on stderr. Users' text is never read as markup or control codes."""
+
+import json
+import logging
+import math
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, cast
+
+from rich.console import Console
+
+from scen.results.formats import display, printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+    from scen.results.query import Rows
+
+_stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def say(message: str) -> None:
+    _stderr.print(printable(message))
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(_finite(document), default=str))
+
+
+def _finite(value: object) -> object:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_table(rows: "Rows") -> None:
+    """Plain aligned columns, which are never cut short, and are quick at any length."""
+    from rich.cells import cell_len
+
+    lines = [[display(value) for value in row] for row in [rows.columns, *rows.rows]]
+    widths = [max(cell_len(line[column]) for line in lines) for column in range(len(rows.columns))]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        print(
+            "  ".join(
+                cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
+            ).rstrip()
+        )
+
+
+class _Handler(logging.Handler):
+    def __init__(self, bars: "Progress") -> None:
+        super().__init__()
+        self._bars = bars
+        self._tasks: dict[str, TaskID] = {}
+        self._printed = time.monotonic()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name != "scen.progress":
+            say(record.getMessage())
+        elif sys.stderr.isatty():
+            self._advance(*cast(tuple[str, int, int], record.args))
+        elif time.monotonic() - self._printed > 10:  # A log file gets a line now and then.
+            self._printed = time.monotonic()
+            say(record.getMessage())
+
+    def _advance(self, label: str, done: int, total: int) -> None:
+        if label not in self._tasks:
+            self._tasks[label] = self._bars.add_task(label)
+        self._bars.update(self._tasks[label], completed=done, total=total)
+        if done >= total:
+            self._bars.remove_task(self._tasks.pop(label))
+
+
+@contextmanager
+def logs_and_bars() -> Iterator[None]:
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+    )
+    logger = logging.getLogger("scen")
+    bars = Progress(
+        *columns,
+        console=_stderr,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+        disable=not sys.stderr.isatty(),
+    )
+    handler = _Handler(bars)
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(handler)
+    logger.propagate = False
+    try:
+        with bars:
+            yield
+    finally:
+        logger.removeHandler(handler)

@@ -1,0 +1,126 @@
+"""The work that needs a device. Each job is idempotent, and talks to others only through the store."""
+
+import logging
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from scen.datasets.dataset import Version, open_dataset, read_samples
+from scen.devices import describe, open_device
+from scen.errors import MismatchError, ScenError
+from scen.features.cache import extract, missing
+from scen.features.extractor import Extractor
+from scen.pairs import HeldOutSplit, Split
+from scen.records import Record
+from scen.runs.plan import Plan
+from scen.runs.run import find_run
+from scen.search.plan import StudyPlan
+from scen.store.store import Store, open_store
+
+if TYPE_CHECKING:
+    import torch
+
+logger = logging.getLogger("scen.jobs")
+
+
+class ExtractJob(Record):
+    kind: Literal["extract"] = "extract"
+    dataset: Version
+    splits: tuple[Split, ...]
+    extractor: Extractor
+    shards: tuple[str, ...] = ()  # The image shards that are this job's share.
+
+    @property
+    def title(self) -> str:
+        return f"extract {self.dataset.name}"
+
+    def missing(self, store: Store) -> dict[str, list[str]]:
+        dataset = open_dataset(store, self.dataset)
+        contents = [
+            content for split in self.splits for content in read_samples(store, dataset, split).contents
+        ]
+        return missing(store, self.extractor, contents)
+
+    def run(self, store: Store, device: "torch.device") -> None:
+        todo = self.missing(store)
+        contents = [content for shard in self.shards for content in todo.get(shard, ())]
+        extract(store, self.extractor, contents, device)
+        logger.info("Extracted the features of %d images", len(contents))
+
+
+class TrainJob(Record):
+    kind: Literal["train"] = "train"
+    plan: Plan
+    seed: int
+    splits: tuple[HeldOutSplit, ...]
+    attempt: str | None
+
+    @property
+    def run_id(self) -> str:
+        return self.plan.run_id(self.seed)
+
+    @property
+    def title(self) -> str:
+        return f"train {self.run_id}"
+
+    def run(self, store: Store, device: "torch.device") -> None:
+        from scen.runs.evaluation import evaluate_run
+        from scen.runs.training import train_run
+
+        run = train_run(store, self.plan, self.seed, device, self.attempt)
+        for split in self.splits:
+            evaluate_run(store, run, self.plan.dataset, split, device)
+
+
+class EvaluateJob(Record):
+    kind: Literal["evaluate"] = "evaluate"
+    run_id: str
+    dataset: Version
+    splits: tuple[HeldOutSplit, ...]
+    optional: bool = False  # Nobody asked for it, so a model that does not fit the dataset is no failure.
+
+    @property
+    def title(self) -> str:
+        return f"evaluate {self.run_id}"
+
+    def run(self, store: Store, device: "torch.device") -> None:
+        from scen.runs.evaluation import evaluate_run
+
+        try:
+            for split in self.splits:
+                evaluate_run(store, find_run(store, self.run_id), self.dataset, split, device)
+        except MismatchError as error:
+            if not self.optional:
+                raise
+            logger.info("The previous model is not scored. %s", error)
+
+
+class SearchJob(Record):
+    kind: Literal["search"] = "search"
+    plan: StudyPlan
+    slot: int
+
+    @property
+    def title(self) -> str:
+        return f"search {self.plan.name} {self.slot}"
+
+    def run(self, store: Store, device: "torch.device") -> None:
+        from scen.search.worker import run_trials
+
+        run_trials(store, self.plan, self.slot, device)
+
+
+Job = Annotated[ExtractJob | TrainJob | EvaluateJob | SearchJob, Field(discriminator="kind")]
+
+
+def run_job(job: Job, store: str, device_name: str) -> None:
+    import torch
+
+    device = open_device(device_name)
+    logger.info("Starting to %s on %s", job.title, describe(device))
+    try:
+        job.run(open_store(store), device)
+    except torch.OutOfMemoryError:
+        raise ScenError(
+            f"{describe(device)} ran out of memory. Free it, or use a larger GPU or --devices cpu."
+        ) from None

@@ -1,0 +1,50 @@
+"""What flows take and give. Prefect's UI builds its forms from these."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from scen.datasets.dataset import SplitCounts
+from scen.pairs import Split
+from scen.records import Record
+
+Splits = Literal["val", "all"]
+
+
+class Training(Record):
+    preset: str = Field(
+        "default", description="default, paper, paper-mit-states, paper-ut-zappos or paper-cgqa."
+    )
+    settings: dict[str, Any] = Field(
+        default_factory=dict, description='Changes to the preset, such as {"train.epochs": 20}.'
+    )
+    seed: int = Field(0, ge=0, description="The first seed.")
+    seeds: int = Field(1, ge=1, description="How many seeds to train.")
+    splits: Splits = Field("all", description="'val' leaves the test split unscored.")
+    force: bool = Field(False, description="Train afresh even if the store has the run.")
+
+
+class Search(Record):
+    study: str = Field(description="The study's name. The same name resumes or extends it.")
+    trials: int = Field(30, ge=1, description="Complete or pruned trials, in all.")
+    workers: int | None = Field(None, ge=1, description="Workers at once. By default, one for each device.")
+    space: dict[str, Any] = Field(
+        default_factory=dict, description='Such as {"loss.beta": {"low": 0.01, "high": 1, "log": true}}.'
+    )
+    minutes: float | None = Field(None, gt=0, description="Start no trial after this long.")
+
+
+class Staged(Record):
+    name: str
+    fingerprint: str
+    states: int
+    objects: int
+    splits: dict[Split, SplitCounts]
+    notes: tuple[str, ...]
+
+
+class Outcome(Record):
+    runs: tuple[str, ...] = ()
+    staged: Staged | None = None
+    name: str | None = None  # Of the ablation or the study.
+    best_config: str | None = None

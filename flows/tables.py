@@ -1,0 +1,18 @@
+"""The tables that sum up a flow run, in the terminal and in Prefect's UI alike."""
+
+from scen.results.query import Rows
+from scen.results.summary import summarise_members, summarise_runs
+from scen.store.store import Store
+
+from .parameters import Outcome
+
+
+def outcome_tables(outcome: Outcome, store: Store) -> dict[str, Rows]:
+    if outcome.name:
+        return {"Comparison": summarise_members(store, outcome.name)}
+    if outcome.runs:
+        return {"Results": summarise_runs(store, outcome.runs)}
+    if outcome.staged:
+        rows = [(split, *counts.model_dump().values()) for split, counts in outcome.staged.splits.items()]
+        return {"Splits": Rows(["split", "images", "seen pairs", "unseen pairs"], rows)}
+    return {}

@@ -1,0 +1,64 @@
+"""Features in the store, keyed by image content, so that each image is extracted once."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from scen import progress
+from scen.datasets.dataset import IMPORTED
+from scen.features.extractor import Extractor, unpacked
+from scen.store.shards import feature_shards, image_shards
+from scen.store.store import Store
+
+if TYPE_CHECKING:
+    import torch
+
+
+def features_key(extractor: Extractor | None) -> str:
+    return extractor.key if extractor else IMPORTED
+
+
+def missing(store: Store, extractor: Extractor, contents: Sequence[str]) -> dict[str, list[str]]:
+    """The images that have no features yet, by the image shard that holds them."""
+    done = feature_shards(store, extractor.key)
+    wanted = [content for content in contents if content not in done]
+    return image_shards(store).by_shard(wanted) if wanted else {}
+
+
+def extract(store: Store, extractor: Extractor, contents: Sequence[str], device: "torch.device") -> None:
+    """Extract and store the features of these images. Each finished shard survives a crash."""
+    from scen.features.network import Network
+
+    with unpacked(extractor.weights, store) as folder:
+        network = Network(extractor, folder, device)
+    images = ((content, partial(bytes, data)) for content, data in image_shards(store).read(contents))
+
+    def rows() -> Iterator[tuple[str, bytes]]:
+        done = 0
+        for names, features in network.embed(images):
+            yield from zip(names, map(to_bytes, features.cpu()), strict=True)
+            done += len(names)
+            progress.report("Extracting features", done, len(contents))
+
+    feature_shards(store, extractor.key).add(rows())
+
+
+def to_bytes(row: "torch.Tensor") -> bytes:
+    return row.numpy().astype("<f4").tobytes()
+
+
+def load_features(store: Store, key: str, contents: Sequence[str]) -> "torch.Tensor":
+    """One row for each content, in the order given. Memory holds the result and one shard."""
+    import numpy as np
+    import torch
+
+    places: dict[str, list[int]] = {}
+    for row, content in enumerate(contents):
+        places.setdefault(content, []).append(row)
+    matrix = np.empty((0, 0), np.float32)
+    for content, data in feature_shards(store, key).read(places):
+        if not len(matrix):
+            matrix = np.empty((len(contents), len(data) // 4), np.float32)
+        for row in places[content]:
+            matrix[row] = np.frombuffer(data, "<f4")
+    return torch.from_numpy(matrix)

@@ -1,0 +1,146 @@
+"""A backbone's weights in the store, with the preprocessing that goes with them."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal, NamedTuple
+
+from scen.config import FeatureConfig
+from scen.errors import ScenError
+from scen.records import Record, digest
+from scen.store.store import Manifest, Store, sha256
+
+logger = logging.getLogger(__name__)
+
+POOLING_VERSION = 1  # Raise it with any change to the numbers that an Extractor gives.
+
+
+class Named(NamedTuple):
+    repository: str
+    size: int
+
+
+NAMED = {
+    "resnet18": Named("timm/resnet18.tv_in1k", 160),
+    "resnet50": Named("timm/resnet50.a1_in1k", 160),
+    "dinov2": Named("timm/vit_small_patch14_dinov2.lvd142m", 224),
+    "siglip": Named("google/siglip-base-patch16-224", 224),
+}
+_REQUIRED = ("config.json", "model.safetensors")
+_FILES = (*_REQUIRED, "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "spiece.model")
+
+
+class Weights(Manifest):
+    library: Literal["timm", "siglip"]
+    size: int  # The side of the images that it was trained on.
+    files: dict[str, str]  # From file name to store key.
+
+
+class Extractor(Record):
+    """Everything that decides an image's features."""
+
+    weights: Weights
+    size: int
+    crop: bool
+    layers: Literal["last", "all"]
+    version: int = POOLING_VERSION
+
+    @property
+    def key(self) -> str:
+        return digest(self.weights.files, self.size, self.crop, self.layers, self.version)
+
+    @property
+    def has_text(self) -> bool:
+        return self.weights.library == "siglip"
+
+
+def prepare_extractor(config: FeatureConfig, store: Store) -> Extractor:
+    """Copy the backbone into the store, once, so that workers need no hub."""
+    named = NAMED.get(config.backbone)
+    if is_folder(config.backbone):
+        weights = _store_folder(Path(config.backbone).expanduser(), store)
+    else:
+        name = named.repository if named else config.backbone
+        key = f"backbones/{digest(name)}.json"
+        weights = store.read(key, Weights) or store.finish(key, _store_folder(_download(name), store))
+    size = config.size or (named or weights).size
+    return Extractor(weights=weights, size=size, crop=config.crop, layers=config.layers)
+
+
+def is_folder(backbone: str) -> bool:
+    return backbone not in NAMED and (backbone.startswith((".", "/", "~")) or Path(backbone).is_dir())
+
+
+def unpack(weights: Weights, store: Store, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, key in weights.files.items():
+        (folder / Path(name).name).write_bytes(store.get(key))
+
+
+@contextmanager
+def unpacked(weights: Weights, store: Store) -> Iterator[Path]:
+    with TemporaryDirectory(prefix="scen-backbone-", ignore_cleanup_errors=True) as folder:
+        unpack(weights, store, Path(folder))
+        yield Path(folder)
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    repository = name if "/" in name else _timm_repository(name)
+    logger.info("Fetching the weights of %s", repository)
+    try:
+        return Path(snapshot_download(repository, allow_patterns=list(_FILES)))
+    except Exception as error:  # The hub's errors have no common base: HTTP, validation and disk.
+        raise ScenError(
+            f"Cannot download {repository} from huggingface.co ({type(error).__name__}). Check the name and "
+            "the network, or give --backbone a folder with its config.json and model.safetensors."
+        ) from None
+
+
+def _timm_repository(name: str) -> str:
+    from timm.models import get_pretrained_cfg
+
+    try:
+        config = get_pretrained_cfg(name)
+    except RuntimeError:
+        config = None
+    if not config or not config.hf_hub_id:
+        raise ScenError(
+            f"There is no backbone '{name}'. Give {', '.join(NAMED)}, a pretrained timm model, or a folder."
+        )
+    return str(config.hf_hub_id)
+
+
+def check_folder(folder: Path) -> None:
+    for name in _REQUIRED:
+        if not (folder / name).is_file():
+            raise ScenError(f"{folder} has no {name}. A weights folder holds {' and '.join(_REQUIRED)}.")
+
+
+def _store_folder(folder: Path, store: Store) -> Weights:
+    check_folder(folder)
+    library, size = _identify(folder / "config.json")
+    files = {}
+    for path in (folder / name for name in _FILES if (folder / name).is_file()):
+        data = path.read_bytes()
+        files[path.name] = f"backbones/files/{sha256(data)}{path.suffix}"
+        if not store.location.stat(files[path.name]):
+            store.put("backbones/files", data, path.suffix)
+    return Weights(library=library, size=size, files=files)
+
+
+def _identify(path: Path) -> tuple[Literal["timm", "siglip"], int]:
+    try:
+        config = json.loads(path.read_bytes())
+        if config.get("model_type") != "siglip":
+            return "timm", config["pretrained_cfg"]["input_size"][-1]
+    except (ValueError, KeyError, AttributeError):
+        raise ScenError(f"{path} describes neither a timm model nor SigLIP. Choose one of those.") from None
+    if not find_spec("transformers"):
+        raise ScenError("SigLIP needs the `text` extra. In the project's folder: pip install '.[text]'")
+    return "siglip", config["vision_config"].get("image_size", 224)

@@ -1,0 +1,55 @@
+"""Embeddings of state and object names from SigLIP's text tower, cached like image features."""
+
+import re
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from scen import progress
+from scen.features.cache import load_features, to_bytes
+from scen.features.extractor import Extractor, unpacked
+from scen.features.towers import load_siglip, speed_up_products
+from scen.pairs import Vocabulary
+from scen.records import digest
+from scen.store.shards import feature_shards
+from scen.store.store import Store
+
+_BATCH = 16
+
+
+def embed_names(store: Store, extractor: Extractor, vocabulary: Vocabulary, device: torch.device) -> Tensor:
+    """Unit-length rows for the states, then for the objects."""
+    prompts = [f"a photo of something {_words(state)}." for state in vocabulary.states]
+    prompts += [f"a photo of {_words(object_)}." for object_ in vocabulary.objects]
+    key = digest(extractor.weights.files, "text")
+    shards = feature_shards(store, key)
+    if new := [prompt for prompt in prompts if prompt not in shards]:
+        shards.add(_embed(store, extractor, new, device))
+    return torch.nn.functional.normalize(load_features(store, key, prompts), dim=1)
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[._]+", " ", name).lower()
+
+
+@torch.no_grad()
+def _embed(
+    store: Store, extractor: Extractor, prompts: list[str], device: torch.device
+) -> Iterator[tuple[str, bytes]]:
+    from transformers import AutoTokenizer
+
+    with unpacked(extractor.weights, store) as folder:
+        tower = load_siglip(folder).text_model.to(device)
+        tokenizer = AutoTokenizer.from_pretrained(folder)
+    speed_up_products(tower)
+    length = tower.config.max_position_embeddings  # SigLIP was trained on text padded to its full length.
+    for start in range(0, len(prompts), _BATCH):
+        batch = prompts[start : start + _BATCH]
+        tokens = tokenizer(
+            batch, padding="max_length", max_length=length, truncation=True, return_tensors="pt"
+        )
+        yield from zip(
+            batch, map(to_bytes, tower(tokens.input_ids.to(device)).pooler_output.cpu()), strict=True
+        )
+        progress.report("Embedding names", start + len(batch), len(prompts))

@@ -1,0 +1,69 @@
+"""A run as a folder that predicts with no store and no network."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from scen.datasets.dataset import open_dataset
+from scen.errors import ScenError
+from scen.features.extractor import unpack
+from scen.results.formats import render
+from scen.results.query import Rows
+from scen.results.summary import summarise_runs
+from scen.runs.run import Run
+from scen.store.store import Store
+
+MANIFEST = "scen.json"
+WEIGHTS = "model.safetensors"
+BACKBONE = "backbone"
+
+
+def export(store: Store, run: Run, folder: Path) -> None:
+    """The folder appears whole or not at all."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise ScenError(f"{folder} is not an empty folder. Choose another, or empty it.")
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder.parent, prefix=".scen-") as scratch:
+        draft = Path(scratch) / "export"
+        draft.mkdir()
+        (draft / MANIFEST).write_text(run.model_dump_json(), encoding="utf-8")
+        (draft / WEIGHTS).write_bytes(store.get(run.weights))
+        (draft / "README.md").write_text(_model_card(store, run), encoding="utf-8")
+        if run.plan.extractor:
+            unpack(run.plan.extractor.weights, store, draft / BACKBONE)
+        draft.replace(folder)
+
+
+def _model_card(store: Store, run: Run) -> str:
+    dataset, vocabulary = open_dataset(store, run.plan.dataset), run.vocabulary
+    held_out = [
+        (split, *vocabulary.names(pair))
+        for split, pairs in dataset.pairs.items()
+        for pair in sorted(set(pairs) - set(vocabulary.seen))
+    ]
+    facts: list[tuple[str, object]] = [
+        ("dataset", f"{dataset.version.name}, version {dataset.version.fingerprint}"),
+        ("training images", dataset.splits["train"].images),
+        ("preset", run.plan.preset),
+        ("backbone", run.plan.backbone),
+        ("trained", f"{run.finished_at:%Y-%m-%d}"),
+        ("states", ", ".join(vocabulary.states)),
+        ("objects", ", ".join(vocabulary.objects)),
+        ("seen pairs", len(vocabulary.seen)),
+    ]
+    return f"""# SCEN model {run.run_id}
+
+It names the state and the object in an image, also in pairs that training never showed. It knows only the words
+below, and always names one pair, even for an image that shows none of them. The backbone keeps its own licence.
+
+    scen predict THIS_FOLDER photo.jpg
+
+{render(Rows(["fact", "value"], facts), "markdown")}
+## Accuracy, in percent
+
+{render(summarise_runs(store, [run.run_id]), "markdown")}
+## Held-out pairs
+
+No image of these pairs was trained on.
+
+{render(Rows(["split", "state", "object"], held_out), "markdown")}"""

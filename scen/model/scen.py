@@ -1,0 +1,56 @@
+"""The model that predicts: two encoders and their classifiers."""
+
+import torch
+from torch import Tensor, nn
+
+from scen.config import ModelConfig
+from scen.model.linear import Linear
+
+_STATISTICS_ROWS = 65_536
+
+
+class Scen(nn.Module):
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, features: int, states: int, objects: int, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("scale", torch.ones(features))
+        self.state_encoder = _encoder(features, config)
+        self.object_encoder = _encoder(features, config)
+        self.state_classifier = Linear(config.width, states)
+        self.object_classifier = Linear(config.width, objects)
+
+    def fit_statistics(self, features: Tensor) -> None:  # [N, F], training rows only
+        if self.config.standardise:
+            sample = _compress(features[:: 1 + len(features) // _STATISTICS_ROWS])
+            spread, self.mean = torch.std_mean(sample, dim=0, correction=0)
+            # The floor keeps a nearly constant feature from being blown up into noise.
+            self.scale = spread + 0.05 * spread.mean() + 1e-12
+
+    def prepare(self, features: Tensor) -> Tensor:
+        """Features as the encoders, the generator and the discriminator know them."""
+        return _compress(features).sub_(self.mean).div_(self.scale) if self.config.standardise else features
+
+    def forward(self, features: Tensor) -> Tensor:  # [B, F] -> [B, S + O]
+        """A pair's score is its state's entry plus its object's: log p(state) + log p(object), up to a constant."""
+        inputs = self.prepare(features)
+        states = self.state_classifier(self.state_encoder(inputs))
+        objects = self.object_classifier(self.object_encoder(inputs))
+        return torch.cat([states, objects], dim=1)
+
+
+def _compress(features: Tensor) -> Tensor:
+    """The signed square root, which tames the long tails of pooled activations."""
+    return features.abs().sqrt_().copysign_(features)
+
+
+def _encoder(features: int, config: ModelConfig) -> nn.Module:
+    return nn.Sequential(
+        Linear(features, config.hidden),
+        nn.ReLU(),
+        nn.Dropout(config.dropout),
+        Linear(config.hidden, config.width),
+    )

@@ -1,0 +1,50 @@
+"""The state of an unfinished run, from which any worker can go on."""
+
+from typing import TYPE_CHECKING
+
+from scen.errors import ScenError, StorageUnavailableError
+from scen.store.store import Manifest, Store
+from scen.training.records import Epoch
+
+if TYPE_CHECKING:
+    from scen.training.loop import Trainer
+
+
+class Checkpoint(Manifest):
+    attempt: str | None
+    tensors: str
+    history: tuple[Epoch, ...]
+
+
+def save_checkpoint(store: Store, run_id: str, attempt: str | None, trainer: "Trainer") -> None:
+    from safetensors.torch import save
+
+    previous = store.read(_pointer(run_id), Checkpoint)
+    tensors = store.put(f"checkpoints/{run_id}", save(trainer.state()), ".safetensors")
+    store.write(
+        _pointer(run_id), Checkpoint(attempt=attempt, tensors=tensors, history=tuple(trainer.history))
+    )
+    if previous and previous.tensors != tensors:
+        store.location.delete(previous.tensors)
+
+
+def restore_checkpoint(store: Store, run_id: str, attempt: str | None, trainer: "Trainer") -> None:
+    from safetensors.torch import load
+
+    try:
+        checkpoint = store.read(_pointer(run_id), Checkpoint)
+        if checkpoint and attempt in (None, checkpoint.attempt):
+            trainer.restore(load(store.get(checkpoint.tensors, keep=False)), checkpoint.history)
+    except StorageUnavailableError:
+        raise
+    except ScenError:  # Damaged, or just replaced by a twin of this run. Starting over costs only time.
+        store.location.delete(_pointer(run_id))
+
+
+def remove_checkpoints(store: Store, run_id: str) -> None:
+    for entry in list(store.location.list(f"checkpoints/{run_id}")):
+        store.location.delete(entry.key)
+
+
+def _pointer(run_id: str) -> str:
+    return f"checkpoints/{run_id}/checkpoint.json"

@@ -1,0 +1,139 @@
+"""Score a finished run on one split of a dataset, in both worlds."""
+
+import logging
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from scen.datasets.dataset import Dataset, Samples, Version, open_dataset, read_samples
+from scen.errors import MismatchError
+from scen.evaluation.curve import Sweep
+from scen.evaluation.decision import Ranking
+from scen.evaluation.metrics import defined, measure
+from scen.features.cache import extract, load_features, missing
+from scen.pairs import WORLDS, HeldOutSplit, Vocabulary
+from scen.results.tables import to_parquet
+from scen.runs.run import Evaluation, Run, Scores, evaluation_key
+from scen.runs.weights import restore
+from scen.store.store import Store
+from scen.training.data import truth_of
+
+logger = logging.getLogger(__name__)
+
+TOPK = 3
+
+
+class Cases(NamedTuple):
+    """A split in the run's own vocabulary."""
+
+    samples: Samples
+    pairs: list[int]
+    excluded: int
+
+
+def evaluate_run(
+    store: Store, run: Run, version: Version, split: HeldOutSplit, device: torch.device
+) -> Evaluation:
+    key = evaluation_key(run, version, split)
+    if evaluation := store.read(key, Evaluation):
+        return evaluation
+    cases = _cases(store, run, open_dataset(store, version), split)
+    features = _features(store, run, cases.samples.contents, device)
+    deployed = restore(run, store.get(run.weights), device)
+    scorer = deployed.scorer(features.to(device))
+    truth = truth_of(torch.from_numpy(cases.samples.pairs).to(device), run.vocabulary)
+
+    metrics: list[dict[str, Any]] = []
+    curves: list[dict[str, Any]] = []
+    predictions = []
+    for world in WORLDS:
+        keys = {"run_id": run.run_id, "fingerprint": version.fingerprint, "split": split, "world": world}
+        decision = deployed.decision(world, cases.pairs if world == "closed" else None)
+        best = decision.shortlist(scorer, TOPK)
+        counts = {
+            "candidates": len(decision.seen) + len(decision.unseen),
+            "images": len(features),
+            "excluded_images": cases.excluded,
+        }
+        for k in range(1, TOPK + 1):
+            measured = measure(best, truth, k, len(run.vocabulary.objects), decision.bias)
+            metrics.append({**keys, "topk": k, **counts, **measured._asdict()})
+            curves += [
+                {**keys, "topk": k, "bias": defined(bias), "seen": defined(seen), "unseen": defined(unseen)}
+                for bias, seen, unseen in zip(*Sweep(best, truth, k).standard(), strict=True)
+            ]
+        predictions.append(
+            _predictions(keys, cases.samples, decision.rank(scorer, best, TOPK), run.vocabulary)
+        )
+
+    rows = {"metrics": metrics, "curves": curves, "predictions": pa.concat_tables(predictions)}
+    tables = {table: store.put("tables", to_parquet(table, rows[table]), ".parquet") for table in rows}
+    closed = Scores(auc=metrics[0]["auc"], hm=metrics[0]["hm"])
+    return store.finish(
+        key, Evaluation(dataset=version, split=split, weights=run.weights, closed=closed, tables=tables)
+    )
+
+
+def _cases(store: Store, run: Run, dataset: Dataset, split: HeldOutSplit) -> Cases:
+    samples = read_samples(store, dataset, split)
+    if dataset.version.fingerprint == run.plan.dataset.fingerprint:
+        return Cases(samples, list(dataset.pairs[split]), 0)
+    if dataset.imported != (run.plan.extractor is None):
+        needed = "images" if run.plan.extractor else "imported features"
+        raise MismatchError(
+            f"Run {run.run_id} was trained on {needed}, and '{dataset.version.name}' has none."
+        )
+
+    def translated(pairs: list[int]) -> list[int | None]:
+        return run.vocabulary.ids([dataset.vocabulary.names(pair) for pair in pairs])
+
+    trained = set(read_samples(store, open_dataset(store, run.plan.dataset), "train").contents)
+    pairs = translated(samples.pairs.tolist())
+    fresh = [row for row, content in enumerate(samples.contents) if content not in trained]
+    kept = [row for row in fresh if pairs[row] is not None]
+    trained_on, unknown = len(pairs) - len(fresh), len(fresh) - len(kept)
+    left_out = f"{trained_on} that it trained on, and {unknown} with a state or object that it does not know"
+    if not kept:
+        raise MismatchError(
+            f"Run {run.run_id} can score no {split} image of '{dataset.version.name}': there are {left_out}."
+        )
+    logger.info("Scoring %s on %d %s images, leaving out %s", run.run_id, len(kept), split, left_out)
+    samples = Samples(
+        [samples.images[row] for row in kept],
+        [samples.contents[row] for row in kept],
+        np.array([pairs[row] for row in kept]),
+    )
+    return Cases(
+        samples,
+        [pair for pair in translated(dataset.candidates(split)) if pair is not None],
+        trained_on + unknown,
+    )
+
+
+def _features(store: Store, run: Run, contents: list[str], device: torch.device) -> torch.Tensor:
+    extractor = run.plan.extractor
+    if extractor and (shards := missing(store, extractor, contents)):
+        extract(store, extractor, [content for shard in shards.values() for content in shard], device)
+    return load_features(store, run.plan.features, contents)
+
+
+def _predictions(
+    keys: dict[str, str], samples: Samples, ranking: Ranking, vocabulary: Vocabulary
+) -> pa.Table:
+    ranked = ranking.pairs.cpu().numpy()
+    rows, ranks = np.nonzero(ranked >= 0)
+    columns = {name: pa.repeat(value, len(rows)) for name, value in keys.items()}
+    columns |= {
+        "image": pa.array(samples.images).take(rows),
+        "content": pa.array(samples.contents).take(rows),
+        "rank": ranks + 1,
+        "probability": ranking.probabilities.cpu().numpy()[rows, ranks],
+    }
+    for prefix, pairs in (("true_", samples.pairs[rows]), ("", ranked[rows, ranks])):
+        states, objects = np.divmod(pairs, len(vocabulary.objects))
+        columns[f"{prefix}state"] = pa.array(vocabulary.states).take(states)
+        columns[f"{prefix}object"] = pa.array(vocabulary.objects).take(objects)
+        columns[f"{prefix}is_seen"] = np.isin(pairs, vocabulary.seen)
+    return pa.table(columns)

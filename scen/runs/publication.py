@@ -1,0 +1,100 @@
+"""Copy finished work into the tables. Keys and bytes are fixed, so any number of writers may do it at once."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from scen.records import digest
+from scen.results.tables import table_key, to_parquet
+from scen.runs.checkpoints import remove_checkpoints
+from scen.runs.run import Evaluation, Run, Scores, find_run, finished_run
+from scen.store.store import Store
+
+
+def publish_run(store: Store, run_id: str) -> Run:
+    run = finished_run(store, run_id) or find_run(store, run_id)
+    while True:
+        evaluations = _evaluations(store, run)
+        _publish(store, run, evaluations)
+        # Another writer may have added a split meanwhile, and this one must not leave an older `runs` row.
+        if _evaluations(store, run) == evaluations:
+            remove_checkpoints(store, run.run_id)
+            return run
+
+
+def publish_members(store: Store, name: str, kind: str, members: Mapping[str, Sequence[str]]) -> None:
+    """Say which runs make up each variant of an ablation or a study."""
+    rows = [
+        {"name": name, "kind": kind, "variant": variant, "run_id": run_id}
+        for variant, run_ids in members.items()
+        for run_id in run_ids
+    ]
+    publish_rows(store, "members", digest(kind, name), rows)
+
+
+def publish_rows(store: Store, table: str, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    _write(store, table_key(table, name), to_parquet(table, rows))
+
+
+def _evaluations(store: Store, run: Run) -> list[Evaluation]:
+    keys = sorted(entry.key for entry in store.location.list(f"evaluations/{run.run_id}"))
+    return [evaluation for key in keys if (evaluation := store.read(key, Evaluation))]
+
+
+def _publish(store: Store, run: Run, evaluations: list[Evaluation]) -> None:
+    def name(evaluation: Evaluation) -> str:
+        return f"{run.run_id}-{evaluation.dataset.fingerprint}-{evaluation.split}"
+
+    current = {name(each): each for each in evaluations if each.weights == run.weights}
+    for evaluation in evaluations:
+        for table, file in evaluation.tables.items():
+            if evaluation.weights == run.weights:
+                _write(store, table_key(table, name(evaluation)), store.get(file, keep=False))
+            elif name(evaluation) not in current:  # It scored weights that --force has replaced.
+                store.location.delete(table_key(table, name(evaluation)))
+
+    history = [
+        {
+            "run_id": run.run_id,
+            **epoch.model_dump(),
+            **{f"loss_{term}": x for term, x in epoch.losses.items()},
+        }
+        for epoch in run.history
+    ]
+    publish_rows(store, "history", run.run_id, history)
+    own = {
+        e.split: e.closed for e in current.values() if e.dataset.fingerprint == run.plan.dataset.fingerprint
+    }
+    unscored = Scores(auc=None, hm=None)
+    publish_rows(
+        store, "runs", run.run_id, [_run_row(run, own.get("val", unscored), own.get("test", unscored))]
+    )
+
+
+def _run_row(run: Run, val: Scores, test: Scores) -> dict[str, Any]:
+    plan, config = run.plan, run.plan.config
+    return {
+        **config.train.model_dump(),
+        **config.contrast.model_dump(),
+        **config.loss.model_dump(),
+        **run.model_dump(include={"run_id", "config_id", "seed", "best_epoch", "device", "finished_at"}),
+        "dataset": plan.dataset.name,
+        "fingerprint": plan.dataset.fingerprint,
+        "preset": plan.preset,
+        "backbone": plan.backbone,
+        "features": plan.features,
+        "config": config.model_dump_json(),
+        "val_auc": val.auc,
+        "test_auc": test.auc,
+        "test_hm": test.hm,
+        "train_seconds": sum(epoch.seconds for epoch in run.history),
+        "versions": json.dumps(run.versions),
+    }
+
+
+def _write(store: Store, key: str, data: bytes) -> None:
+    with suppress(FileNotFoundError):
+        if store.location.read(key) == data:  # Leave it alone, so that readers' copies stay fresh.
+            return
+    store.location.write(key, data)

@@ -1,0 +1,112 @@
+"""A finished run, and how users name one."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import PurePosixPath
+
+from scen.datasets.dataset import Version
+from scen.errors import ScenError
+from scen.pairs import HeldOutSplit, Vocabulary, World
+from scen.records import Record, digest
+from scen.runs.plan import Plan
+from scen.store.store import Manifest, Store
+from scen.training.records import Calibration, Epoch
+
+
+class Run(Manifest):
+    run_id: str
+    config_id: str
+    plan: Plan
+    seed: int
+    attempt: (
+        str | None
+    )  # Set by --force, so that a resubmitted job can tell its own result from an older one.
+    vocabulary: Vocabulary
+    weights: str  # A safetensors file.
+    calibration: dict[World, Calibration]
+    history: tuple[Epoch, ...]
+    best_epoch: int
+    device: str
+    versions: dict[str, str]
+    finished_at: datetime
+
+
+class Scores(Record):
+    auc: float | None
+    hm: float | None
+
+
+class Evaluation(Manifest):
+    dataset: Version
+    split: HeldOutSplit
+    weights: str
+    closed: Scores  # Top-1.
+    tables: dict[str, str]  # From table name to the key of its rows.
+
+
+class Latest(Manifest):
+    run_id: str
+
+
+def run_key(run_id: str) -> str:
+    return f"runs/{run_id}.json"
+
+
+def evaluation_key(run: Run, dataset: Version, split: HeldOutSplit) -> str:
+    return f"evaluations/{run.run_id}/{dataset.fingerprint}-{split}-{digest(run.weights)}.json"
+
+
+def finished_run(store: Store, run_id: str, attempt: str | None = None) -> Run | None:
+    run = store.read(run_key(run_id), Run)
+    return run if run and attempt in (None, run.attempt) else None
+
+
+def is_evaluated(store: Store, run: Run, dataset: Version, splits: Sequence[HeldOutSplit]) -> bool:
+    return all(store.location.stat(evaluation_key(run, dataset, split)) for split in splits)
+
+
+def latest_run(store: Store, name: str) -> Run | None:
+    latest = store.read(f"latest/{name}.json", Latest)
+    return finished_run(store, latest.run_id) if latest else None
+
+
+def mark_latest(store: Store, name: str, runs: list[Run]) -> None:
+    """Of several seeds, the best on validation."""
+    best = max(runs, key=lambda run: run.history[run.best_epoch - 1].merit)
+    store.write(f"latest/{name}.json", Latest(run_id=best.run_id))
+
+
+def run_ids(store: Store) -> list[str]:
+    return _names(store, "runs")
+
+
+def find_run(store: Store, reference: str) -> Run:
+    """From an id, a unique prefix of one, `latest:NAME` or `latest`."""
+    word, _, name = reference.partition(":")
+    if word == "latest":
+        known = _names(store, "latest")
+        matches = [each for each in known if name in ("", each)]
+        kind, remedy = "datasets with runs", "latest:NAME"
+    else:
+        known = run_ids(store)
+        matches = (
+            [reference] if reference in known else [each for each in known if each.startswith(reference)]
+        )
+        kind, remedy = "runs", "a whole id"
+    if not known:
+        raise ScenError(
+            f"{store.uri} holds no trained model. Run `scen train`, or point --store at your store."
+        )
+    if len(matches) != 1:
+        listed = ", ".join((matches or known)[:10])
+        raise ScenError(
+            f"'{reference}' matches {len(matches)} {kind} in {store.uri}. Give {remedy}: {listed}."
+        )
+    run = latest_run(store, matches[0]) if word == "latest" else finished_run(store, matches[0])
+    if not run:
+        raise ScenError(f"The run that '{reference}' names has been removed from {store.uri}. Give a run id.")
+    return run
+
+
+def _names(store: Store, folder: str) -> list[str]:
+    return sorted(PurePosixPath(entry.key).stem for entry in store.location.list(folder))

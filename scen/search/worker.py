@@ -1,0 +1,113 @@
+"""A study's worker: it loads the features once, and runs trials until the budget is spent."""
+
+import logging
+import os
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+
+import optuna
+import torch
+from optuna.exceptions import UpdateFinishedTrialError
+from optuna.trial import TrialState
+
+from scen import progress
+from scen.config import FeatureConfig
+from scen.errors import DivergedError
+from scen.records import digest
+from scen.runs.training import load_training_data
+from scen.search.plan import StudyPlan
+from scen.search.study import FINISHED, LIVE, open_storage
+from scen.settings import override
+from scen.store.store import Store
+from scen.training.data import TrainingData
+from scen.training.loop import Trainer
+
+logger = logging.getLogger(__name__)
+
+MAX_FAILURES = 10  # In a row; then the space, not the trial, is at fault.
+MAX_REPEATS = 40  # In a row; then a space of few choices is used up.
+
+
+def run_trials(store: Store, plan: StudyPlan, slot: int, device: torch.device) -> None:
+    pruner = optuna.pruners.MedianPruner(n_startup_trials=5, n_warmup_steps=33)  # Steps are percent of a run.
+    study = optuna.load_study(study_name=plan.name, storage=open_storage(store, plan.name), pruner=pruner)
+
+    @lru_cache(maxsize=len(plan.plans))
+    def data(features: FeatureConfig) -> TrainingData:
+        return load_training_data(store, next(p for p in plan.plans if p.config.features == features), device)
+
+    failures = repeats = 0
+    while failures < MAX_FAILURES and repeats < MAX_REPEATS:
+        trials = study.get_trials(deepcopy=False)
+        progress.report(f"Study {plan.name}", sum(t.state in FINISHED for t in trials), plan.trials)
+        if sum(t.state in LIVE for t in trials) >= plan.trials or (
+            plan.deadline and time.time() > plan.deadline
+        ):
+            return
+        # One seed for all workers, or for a resumed study, would repeat trials. So does TPE among few choices.
+        sampler = optuna.samplers.RandomSampler if repeats else optuna.samplers.TPESampler
+        study.sampler = sampler(seed=int(digest(plan.seed, slot, len(trials)), 16) % 2**32)
+        with suppress(UpdateFinishedTrialError):  # The coordinator took it for a dead worker's.
+            trial = study.ask(plan.space.distributions())
+            trial.set_user_attr("slot", slot)
+            trial.set_user_attr("worker", f"{socket.gethostname()}:{os.getpid()}")
+            if _is_surplus(study, trial, plan.trials):
+                trial.set_user_attr("surplus", True)
+                study.tell(trial, state=TrialState.FAIL, skip_if_finished=True)
+                repeats += 1
+            else:
+                repeats = 0
+                failures = 0 if _run(study, trial, plan, data) else failures + 1
+
+
+def _is_surplus(study: optuna.Study, trial: optuna.Trial, budget: int) -> bool:
+    """Workers ask at the same moment, so each counts only the trials that were asked before its own."""
+    for _ in range(100):
+        earlier = [
+            each for each in study.get_trials(deepcopy=False, states=LIVE) if each.number < trial.number
+        ]
+        if all("slot" in each.user_attrs for each in earlier):
+            break
+        time.sleep(0.05)  # Another worker is still drawing its parameters.
+    return len(earlier) >= budget or any(each.params == trial.params for each in earlier)
+
+
+def _run(
+    study: optuna.Study, trial: optuna.Trial, plan: StudyPlan, data: Callable[[FeatureConfig], TrainingData]
+) -> bool:
+    config = override(plan.space.start, trial.params)
+    rows = data(config.features)
+    try:
+        trainer = Trainer(rows, config, plan.seed)
+        pruned = _train(trainer, trial)
+    except (DivergedError, MemoryError, RuntimeError) as error:
+        # PyTorch's error for a full GPU has a class; its error for full main memory has only a text.
+        if not isinstance(error, DivergedError | MemoryError | torch.OutOfMemoryError) and "alloc" not in str(
+            error
+        ):
+            raise
+        logger.warning("Trial %d failed: %s", trial.number, error)
+        trial.set_user_attr("error", str(error)[:500] or "Out of memory.")
+        study.tell(trial, state=TrialState.FAIL, skip_if_finished=True)
+        return False
+    trial.set_user_attr("seconds", sum(epoch.seconds for epoch in trainer.history))
+    if pruned:
+        study.tell(trial, state=TrialState.PRUNED, skip_if_finished=True)
+    else:
+        study.tell(trial, max(epoch.merit for epoch in trainer.history), skip_if_finished=True)
+    return True
+
+
+def _train(trainer: Trainer, trial: optuna.Trial) -> bool:
+    """Whether the trial was pruned. Reports are by tenths of the run, so that long runs cost no more of them."""
+    reported = 0
+    for epoch in trainer.epochs():
+        if (percent := 10 * epoch.epoch // trainer.epoch_count * 10) > reported:
+            reported = percent
+            trial.report(epoch.merit, percent)
+            if percent < 100 and not trial.user_attrs.get("start") and trial.should_prune():
+                return True
+    return False
