@@ -18,11 +18,14 @@ from scen.store.store import Store, cache_folder, sha256
 
 SOURCE = "_source"  # The mirror's extra column: which version of which file a row came from.
 _GRACE_SECONDS = 600  # Another process may be about to read a mirror that has just been superseded.
+# These suit a thousand tiny files, which take three times as long with DuckDB's defaults.
+_TINY_FILES = """
+    SET async_threads = 0; SET enable_external_file_cache = false;
+    SET preserve_insertion_order = false; PRAGMA disable_optimizer
+"""
 
 
-def mirror(
-    connection: duckdb.DuckDBPyConnection, store: Store, table: str, runs: Sequence[str]
-) -> Path | None:
+def mirror(store: Store, table: str, runs: Sequence[str]) -> Path | None:
     """The table's files merged, or only those named after `runs`. None if there are none.
 
     A mirror is never changed. Its name is the digest of the listing, and then its own checksum.
@@ -39,7 +42,8 @@ def mirror(
     folder = cache_folder() / "tables" / digest(store.uri, prefixes) / table
     if current := _intact(folder, f"{listing}-*.parquet"):
         return current
-    with tempfile.TemporaryDirectory(prefix="scen-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="scen-") as scratch, duckdb.connect() as connection:
+        connection.execute(_TINY_FILES)
         data = _merge(connection, store, sources, _intact(folder, "*.parquet"), Path(scratch))
     name = f"{listing}-{sha256(data)}.parquet"
     Folder(folder).write(name, data)

@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,9 +22,6 @@ _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
-    # Read-ahead and caching double the time that a thousand tiny files take.
-    "async_threads": 0,
-    "enable_external_file_cache": False,
 }
 
 Row = dict[str, Any]
@@ -59,7 +57,8 @@ def _attach(
 ) -> None:
     """Make a view of each table that the SQL names, and then bar every other file."""
     named = [table for table in TABLES if re.search(rf"\b{table}\b", sql, re.IGNORECASE)]
-    mirrors = {table: mirror(db, store, table, runs) for table in named}
+    with ThreadPoolExecutor() as pool:
+        mirrors = dict(zip(named, pool.map(lambda table: mirror(store, table, runs), named), strict=True))
     if not any(mirrors.values()) and next(store.location.list("results"), None) is None:
         raise ScenError(
             f"{store.uri} holds no results. Run `scen demo` or `scen train DATASET`, "
