@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
+from itertools import dropwhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +13,8 @@ from scen.errors import ScenError
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".parquet", *_SPREADSHEETS)
 _SNIFFED_LINES = 200
+# Three columns, or the two of a list of pairs.
+_HEADER_LIKE = re.compile(r"([,;|\t]).*\1|^\W*\w+\W*[,;|\t]\W*obj|^\W*obj\w*\W*[,;|\t]", re.IGNORECASE)
 
 Sheet = Iterator[tuple[int, list[str]]]  # Row numbers are the ones that an editor or Excel shows.
 
@@ -62,13 +66,15 @@ def _delimited(lines: list[str], uri: str) -> Sheet:
 def _delimiter(lines: list[str], uri: str) -> str:
     import duckdb
 
-    query = """select Delimiter from sniff_csv(
-        ?, header=false, all_varchar=true, null_padding=true, strict_mode=false, comment='', quote='"')"""
+    # The sniffer goes by the first line, so it is not shown titles. Nor does it heed quotation marks:
+    # one that is never closed would hide the delimiter, and the reader could not name its row.
+    sample = dropwhile(lambda line: not _HEADER_LIKE.search(line), lines[:_SNIFFED_LINES])
+    query = "select Delimiter from sniff_csv(?, header=false, ignore_errors=true, comment='', quote='')"
     with TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as database:
-        sample = Path(folder, "sample.csv")
-        sample.write_text("".join(lines[:_SNIFFED_LINES]) + "\n", encoding="utf-8")
+        path = Path(folder, "sample.csv")
+        path.write_text("".join(sample) + "\n", encoding="utf-8")
         try:
-            return str(database.execute(query, [str(sample)]).fetchall()[0][0])
+            return str(database.execute(query, [str(path)]).fetchall()[0][0])
         except duckdb.Error:
             raise ScenError(f"{uri} is not a table. Save it as CSV, TSV, Parquet or xlsx.") from None
 
@@ -92,6 +98,7 @@ def _spreadsheet(data: bytes, uri: str) -> list[Iterable[Iterable[object]]]:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        return [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
+        return [sheet.to_python(skip_empty_area=False) for sheet in sheets]
     except CalamineError as error:
         raise ScenError(f"{uri} is not a readable spreadsheet ({error}). Save it again as xlsx.") from None

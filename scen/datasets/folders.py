@@ -1,5 +1,7 @@
 """Labels from folder names: `state_object`, `state object` or `state/object`, perhaps in split folders."""
 
+import re
+
 from scen.datasets.rows import SPLIT_NAMES, Labels, Pair, Row, counted, examples, fold, tidy
 from scen.errors import ScenError
 from scen.pairs import Split
@@ -8,6 +10,8 @@ _REMEDY = "Name each folder state_object, 'state object' or state/object, or giv
 
 
 def read_folders(keys: list[str], uri: str) -> Labels:
+    if garbled := [ascii(key) for key in keys if re.search(r"[\ud800-\udfff]", key)]:
+        raise ScenError(f"{uri} has names that are not UTF-8: {examples(garbled)}. Rename them.")
     folders = _without_wrappers({key: key.split("/")[:-1] for key in keys})
     splits: dict[str, Split] = {}
     if all(fold(parts[0]) in SPLIT_NAMES for parts in folders.values()):

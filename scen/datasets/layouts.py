@@ -78,7 +78,7 @@ def _may_hold_labels(tree: Tree, key: str) -> bool:
 
 
 def _one_spelling(labels: Labels) -> Labels:
-    """Gives names that differ only in letter case their commonest spelling."""
+    """Gives names that differ only in letter case or a final full stop their commonest spelling."""
     states, objects = (_spellings(labels.rows, part) for part in (0, 1))
     merged = [f"'{old}' as '{new}'" for old, new in [*states.items(), *objects.items()] if old != new]
     if not merged:

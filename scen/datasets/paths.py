@@ -41,6 +41,8 @@ class ImageFinder:
     def _key(self, folder: str, path: str) -> str | None:
         full = path if _ABSOLUTE.match(path) else posixpath.join(self._root, folder, path)
         full = posixpath.normpath(full)
+        if full.startswith("/") and not full.startswith(self._root):  # The root's own links are resolved.
+            full = posixpath.join(posixpath.realpath(posixpath.dirname(full)), posixpath.basename(full))
         return full.removeprefix(self._root) if full.startswith(self._root) else None
 
     @cached_property

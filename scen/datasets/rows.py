@@ -1,5 +1,6 @@
 """What every layout is read into: one row for each labelled image."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -20,6 +21,7 @@ SPLIT_NAMES: dict[str, Split] = {
     "test": "test",
     "testing": "test",
 }
+_INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\ufeff]")
 
 
 class Row(NamedTuple):
@@ -41,13 +43,13 @@ class Labels(NamedTuple):
 
 
 def tidy(text: str) -> str:
-    """Text without stray spaces, and with accents composed, as macOS and Windows store them differently."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    """Text without stray spaces or invisible marks, and with accents composed, which macOS keeps apart."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).split())
 
 
 def fold(text: str) -> str:
     """What two spellings of one name have in common."""
-    return tidy(text).casefold()
+    return unicodedata.normalize("NFKC", tidy(text)).casefold().rstrip(".")
 
 
 def parse_split(text: str, where: str) -> Split:

@@ -34,14 +34,22 @@ def split_rows(
     images = Counter(row.pair for row in rows)
     pair_keys = {pair: _key("pair", *map(fold, pair)) for pair in images}
     earlier_roles = {pair: saved.roles[key] for pair, key in pair_keys.items() if key in saved.roles}
-    earlier_sides = {index: side for index, unit in enumerate(units) if (side := _earlier_side(unit, saved))}
+    own = _own_sides(rows, saved)
+    earlier_sides = {
+        index: side for index, unit in enumerate(units) if (side := _earlier_side(unit, own, saved))
+    }
     for attempt in range(ATTEMPTS):
         roles = choose_roles(images, earlier_roles, held_out, spared, attempt)
         sides = choose_sides(unit_pairs, earlier_sides, roles, held_out, attempt)
         placed = [row._replace(split=sides[index]) for index, unit in enumerate(units) for row in unit]
-        kept = _usable([row for row in placed if _own_side(row, saved) in (None, row.split)], roles)
+        kept = _usable([row for row in placed if own.get(row.content) in (None, row.split)], roles)
         if not (lack := _lack(kept, roles, held_out)):
-            new_sides = {key: row.split for row in placed for key in _keys(row) if row.split}
+            new_sides = {
+                key: own.get(row.content, sides[index])
+                for index, unit in enumerate(units)
+                for row in unit
+                for key in _keys(row)
+            }
             new_roles = {pair_keys[pair]: role for pair, role in roles.items()}
             return Outcome(kept, Assignments(sides=new_sides | saved.sides, roles=new_roles | saved.roles))
     if earlier_sides:
@@ -60,26 +68,30 @@ def _key(*parts: str) -> str:
     return sha256("\0".join(parts).encode())[:16]
 
 
-def _image_keys(row: Row) -> list[str]:
-    # The path still finds an image that was retouched, or whose features are imported this time.
-    return [row.content[:16], _key("path", row.image, *map(fold, row.pair))]
-
-
 def _keys(row: Row) -> list[str]:
-    return [*_image_keys(row), _key("group", row.group)] if row.group else _image_keys(row)
+    """Those of the content, the path and the group."""
+    keys = [row.content[:16], _key("path", row.image, *row.pair)]
+    return [*keys, _key("group", row.group)] if row.group else keys
 
 
-def _own_side(row: Row, saved: Assignments) -> Split | None:
-    if not saved.sides:
-        return None
-    return next((saved.sides[key] for key in _image_keys(row) if key in saved.sides), None)
-
-
-def _earlier_side(unit: list[Row], saved: Assignments) -> Split | None:
+def _first(sides: Collection[Split | None]) -> Split | None:
     """Where new links join images of several splits, training wins: a model may have learnt from it."""
-    sides = {_own_side(row, saved) for row in unit} - {None}
-    sides = sides or {saved.sides.get(_key("group", row.group)) for row in unit if row.group}
     return next((split for split in SPLITS if split in sides), None)
+
+
+def _own_sides(rows: list[Row], saved: Assignments) -> dict[str, Split]:
+    """The saved split of each content. Its path still finds an image that was retouched, or its features."""
+    own: dict[str, Split] = {}
+    for row in rows if saved.sides else ():
+        content, path, *_ = _keys(row)
+        if side := saved.sides.get(content) or _first({saved.sides.get(path), own.get(row.content)}):
+            own[row.content] = side
+    return own
+
+
+def _earlier_side(unit: list[Row], own: dict[str, Split], saved: Assignments) -> Split | None:
+    by_image = _first({own.get(row.content) for row in unit})
+    return by_image or _first({saved.sides.get(_key("group", row.group)) for row in unit if row.group})
 
 
 def _usable(rows: list[Row], roles: dict[Pair, Split]) -> list[Row]:

@@ -34,7 +34,7 @@ def read_label_table(data: bytes, uri: str, names: Mapping[str, str]) -> list[Ro
     for line, cells in read_table(data, uri, ("image", "state", "object"), ("split", "group"), names):
         pair = (tidy(cells["state"]), tidy(cells["object"]))
         split = parse_split(cells["split"], f"{uri}, row {line}") if cells.get("split") else None
-        image = cells["image"].replace("\\", "/")
+        image = cells["image"].replace("\\", "/").replace("\0", "")
         rows.append(Row(image, pairs.setdefault(pair, pair), split, fold(cells.get("group", "")), line))
     unsplit = [row for row in rows if row.split is None]
     if 0 < len(unsplit) < len(rows):
@@ -60,7 +60,7 @@ def read_table(
             )
         cells = {name: values[index] if index < len(values) else "" for name, index in header.columns.items()}
         for name in required:
-            if not cells[name]:
+            if not tidy(cells[name]):
                 shown = ", ".join(filter(None, values))[:100]
                 raise ScenError(
                     f"{uri}, row {line}: there is no {name} in '{shown}'. Add it, or delete the row."
@@ -84,6 +84,8 @@ def _find_table(
             nearest = max(nearest, header, key=lambda row: (len(row.columns), len(row.cells)))
     if len(tables) > 1:
         raise ScenError(f"{uri} has {len(tables)} sheets with these columns. Put all the rows on one sheet.")
+    if not nearest.cells and not tables:
+        raise ScenError(f"{uri} is empty. Write a header with {', '.join(required)}, and the rows under it.")
     if not tables:
         missing = [names.get(name, name) for name in dict.fromkeys(required) if name not in nearest.columns]
         raise ScenError(

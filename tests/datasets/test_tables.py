@@ -1,0 +1,111 @@
+import io
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from scen.datasets.tables import read_label_table
+from scen.errors import ScenError
+
+CLEAN = 'image,state,object,split\nx/a 1.jpg,NA,"box, big",train\nx/b.jpg,01,café,val\nc.jpg,None,7,test\n'
+EXPECTED = [
+    ("x/a 1.jpg", ("NA", "box, big"), "train"),
+    ("x/b.jpg", ("01", "café"), "val"),
+    ("c.jpg", ("None", "7"), "test"),
+]
+HEADER = ["image", "state", "object", "split"]
+CELLS = [[image, *pair, split] for image, pair, split in EXPECTED]
+
+
+def read(data, name="labels.csv", **names):
+    rows = read_label_table(data.encode() if isinstance(data, str) else data, name, names)
+    return [row[:3] for row in rows]
+
+
+def separated(separator):
+    return "".join(separator.join(cells) + "\n" for cells in [HEADER, *CELLS])
+
+
+def workbook(*sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+VARIANTS = {
+    "clean": CLEAN,
+    "semicolons": separated(";"),
+    "tabs": separated("\t"),
+    "excel": "\ufeffsep=;\r\n" + separated(";").replace("\n", "\r\n") + ";;;\r\n",
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 1).replace("val\n", "val\r"),
+    "title": "Photos, spring\nState and object labels\n\n" + separated(";"),
+    "empty rows": CLEAN.replace("\n", "\n\n  \n"),
+    "stray spaces": separated(" ; ").replace("box, big", "box,\xa0 big"),
+    "invisible marks": CLEAN.replace("café", "cafe\u0301\u200b"),
+    "usual names": CLEAN.replace("image,state,object,split", "File Name,ATTR,Obj,Set"),
+    "split names": CLEAN.replace("train", "Training").replace("val", "VALID"),
+    "windows paths": CLEAN.replace("/", "\\"),
+    "repeated header": CLEAN.replace("c.jpg", "image,state,object,split\nc.jpg"),
+    "captions": separated(";").replace("\n", ";a, b, c, d, e, f\n").replace("a, b, c, d, e, f", "caption", 1),
+    "short rows": CLEAN.replace("split", "split,remark"),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_table_reads_the_same_however_it_was_saved(variant):
+    assert read(VARIANTS[variant]) == EXPECTED
+
+
+def test_a_spreadsheet_reads_like_text():
+    rows = [["Photos"], [], HEADER, *CELLS[:2], ["c.jpg", "None", 7, "test"]]
+    assert read(workbook([["About this file"]], rows), "labels.XLSX") == EXPECTED
+
+
+def test_parquet_reads_like_text():
+    table = pa.table(dict(zip(HEADER, zip(*CELLS, strict=True), strict=True)) | {"features": [[1.0]] * 3})
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink)
+    assert read(bytes(sink.getvalue()), "labels.parquet") == EXPECTED
+
+
+def test_named_columns_win_over_the_usual_ones():
+    text = "Bild,Farbe,state,set\na.jpg,red,Ohio,spring\n"
+    assert read(text, image="bild", state="Farbe", object="state", group="set") == [
+        ("a.jpg", ("red", "Ohio"), None)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("", "is empty"),
+        (CLEAN.replace("state", "colour"), "no column named state.*'image, colour, object, split'"),
+        (CLEAN.replace("image", "file,path"), "row 1: the columns 'file' and 'path' could each be the image"),
+        (CLEAN + "\n\nd.jpg,,pear,test", "row 7: there is no state in 'd.jpg, pear, test'"),
+        (CLEAN + "d.jpg,red,pear,holdout", "row 5: the split is 'holdout'"),
+        (CLEAN + "d.jpg,red,pear,", "row 5: the split is empty"),
+        (CLEAN + "d.jpg,red,box, big,test", "row 5: 'test' is in no column"),
+        (CLEAN + 'd.jpg,"red,pear,test\ne.jpg,red,pear,test', "row 5: .* quotation marks"),
+        (separated(";") + 'd.jpg;"red;pear;test\ne.jpg;red;pear;test', "row 5: .* quotation marks"),
+        (CLEAN.encode("cp1252"), "row 3: the text is not UTF-8"),
+    ],
+)
+def test_an_ambiguous_table_is_refused_by_row_and_value(data, message):
+    with pytest.raises(ScenError, match=f"labels.csv.*{message}"):
+        read(data)
+
+
+def test_rows_on_several_sheets_are_not_half_read():
+    with pytest.raises(ScenError, match="2 sheets"):
+        read(workbook([HEADER, CELLS[0]], [HEADER, CELLS[1]]), "labels.xlsx")
+
+
+@pytest.mark.parametrize("name", ["labels.xlsx", "labels.parquet"])
+def test_a_damaged_file_is_named(name):
+    with pytest.raises(ScenError, match=f"{name} is not a readable"):
+        read(CLEAN, name)
