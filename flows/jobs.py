@@ -8,7 +8,7 @@ from pydantic import Field
 from scen.datasets.dataset import Version, open_dataset, read_samples
 from scen.devices import describe, open_device
 from scen.errors import MismatchError, ScenError
-from scen.features.cache import extract, missing
+from scen.features.cache import extract_missing, missing
 from scen.features.extractor import Extractor
 from scen.pairs import HeldOutSplit, Split
 from scen.records import Record
@@ -44,8 +44,7 @@ class ExtractJob(Record):
     def run(self, store: Store, device: "torch.device") -> None:
         todo = self.missing(store)
         contents = [content for shard in self.shards for content in todo.get(shard, ())]
-        extract(store, self.extractor, contents, device)
-        logger.info("Extracted the features of %d images", len(contents))
+        extract_missing(store, self.extractor, contents, device)
 
 
 class TrainJob(Record):

@@ -15,7 +15,7 @@ from scen.datasets.dataset import Dataset
 from scen.datasets.source import Source
 from scen.datasets.staging import stage
 from scen.errors import ScenError, StorageUnavailableError
-from scen.pairs import HeldOutSplit
+from scen.pairs import HeldOutSplit, Split
 from scen.runs.plan import Plan, make_plan
 from scen.runs.publication import publish_members, publish_run
 from scen.runs.run import Run, find_run, finished_run, is_evaluated, latest_run, mark_latest
@@ -72,7 +72,7 @@ def extract_features(dataset: Dataset, config: RunConfig, training: Training, st
         raise ScenError(f"'{dataset.version.name}' has features and no images, so --backbone cannot apply.")
     plan = make_plan(dataset, config, training.preset, open_store(store))
     if plan.extractor:
-        splits = ("train", *scored_splits(dataset, training.splits))
+        splits: tuple[Split, ...] = ("train", *scored_splits(dataset, training.splits))
         job = ExtractJob(dataset=dataset.version, splits=splits, extractor=plan.extractor)
         shards = tuple(job.missing(open_store(store)))
         parts = min(width(), len(shards))

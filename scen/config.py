@@ -21,32 +21,47 @@ class FeatureConfig(Record):
 class ModelConfig(Record):
     hidden: int = Field(384, ge=1, description="Hidden units of each encoder.")
     width: int = Field(128, ge=1, description="Width of the state and object prototypes.")
-    stm_hidden: int = Field(256, ge=1, description="Hidden units of the generator and the discriminator.")
-    standardise: bool = Field(True, description="Standardise features by the training rows' statistics.")
-    dropout: float = Field(0.3, ge=0, lt=1, description="Dropout on the encoders' hidden units.")
+    stm_hidden: int = Field(128, ge=1, description="Hidden units of the generator and the discriminator.")
+    standardise: bool = Field(True, description="Take features' signed roots, and standardise them.")
+    layer_norm: bool = Field(True, description="Normalise the encoders' hidden units.")
+    input_dropout: float = Field(0.1, ge=0, lt=1, description="Dropout on the features.")
+    dropout: float = Field(0.5, ge=0, lt=1, description="Dropout on the encoders' hidden units.")
 
 
 class ContrastConfig(Record):
     tau_state: float = Field(0.1, gt=0, description="Temperature of the state space.")
     tau_object: float = Field(0.1, gt=0, description="Temperature of the object space.")
-    negatives: int = Field(10, ge=1, description="K: irrelevant images for each anchor.")
+    negatives: int = Field(64, ge=1, description="K: irrelevant images for each anchor, from its batch.")
+    positives: Literal["batch", "dataset"] = Field("batch", description="Where positives are drawn from.")
 
 
 class LossConfig(Record):
     alpha: float = Field(1.0, gt=0, description="Weight of the classifiers and the contrastive terms.")
-    beta: float = Field(0.1, ge=0, description="Weight of the STM; 0 leaves it out.")
+    beta: float = Field(0.03, ge=0, description="Weight of the STM; 0 leaves it out.")
     contrast: float = Field(
         0.1, ge=0, description="Weight of the contrastive terms within alpha; 0 leaves them out."
+    )
+    adversarial: float = Field(0.1, ge=0, description="Weight of the adversarial term within beta.")
+    joint: bool = Field(
+        True, description="One softmax over the seen pairs, instead of one for each classifier."
     )
     label_smoothing: float = Field(0.1, ge=0, lt=1, description="Label smoothing of the classifiers.")
 
 
 class TrainConfig(Record):
-    epochs: int = Field(10, ge=1, description="Passes over the training images.")
+    epochs: int = Field(15, ge=1, description="Passes over the training images, each followed by validation.")
+    min_steps: int = Field(
+        20, ge=1, description="Fewest steps in an epoch; a small set is gone through again."
+    )
     batch_size: int = Field(256, ge=2, description="Anchors in a step.")
-    learning_rate: float = Field(2e-3, gt=0, description="The learning rate, or its peak.")
+    virtual_share: float = Field(
+        0.25, gt=0, le=1, description="Share of the anchors that the STM transforms."
+    )
+    learning_rate: float = Field(5e-3, gt=0, description="AdamW's constant learning rate.")
     weight_decay: float = Field(0.3, ge=0, description="AdamW's weight decay; 0 is plain Adam.")
-    schedule: Literal["constant", "one-cycle"] = Field("one-cycle", description="The learning rate's course.")
+    averaging: float = Field(
+        0.15, ge=0, description="Memory of the weights' moving average, as a share of all steps."
+    )
 
 
 class RunConfig(Record):

@@ -69,3 +69,21 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the real datasets; set SCEN_TEST_DATA")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    from tests import tiny
+
+    return tiny.draw(tmp_path_factory.mktemp("photos"))
+
+
+@pytest.fixture(scope="session")
+def quick(tmp_path_factory):
+    """Settings for a run that takes a fraction of a second and needs no download."""
+    from tests import tiny
+
+    return {
+        **tiny.SETTINGS,
+        "features.backbone": str(tiny.backbone(tmp_path_factory.mktemp("tiny") / "backbone")),
+    }

@@ -1,7 +1,6 @@
 """Run a flow here or submit it, and show how it ended."""
 
 import os
-import time
 
 from scen.devices import open_device, parse_devices
 from scen.errors import ScenError
@@ -53,13 +52,8 @@ def _submit(flow: str, launch: Launch, parameters: dict[str, object]) -> Outcome
             if launch.json:
                 terminal.print_json({"flow_run": str(remote.id)})
             return None
-        shown = None
-        while not (state := remote.state()).is_final():
-            if state.name != shown:
-                terminal.say(shown := str(state.name))
-            time.sleep(1)
-        if not state.is_completed():
-            raise ScenError(f"Flow run {remote.name} ended as {state.name}. {state.message or ''}")
+        for news in remote.follow():
+            terminal.say(news)
         return remote.outcome()
 
 

@@ -133,7 +133,7 @@ def _print(rows: "Rows", format: Format, json: bool) -> None:
 
     if json:
         print_json(rows.as_dicts())
-    elif format.value == "table":
+    elif format is Format.table:
         print_table(rows)
     else:
         print(render(rows, format.value), end="")

@@ -1,5 +1,6 @@
 """Features in the store, keyed by image content, so that each image is extracted once."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,6 +14,8 @@ from scen.store.store import Store
 if TYPE_CHECKING:
     import torch
 
+logger = logging.getLogger(__name__)
+
 
 def features_key(extractor: Extractor | None) -> str:
     return extractor.key if extractor else IMPORTED
@@ -25,8 +28,14 @@ def missing(store: Store, extractor: Extractor, contents: Sequence[str]) -> dict
     return image_shards(store).by_shard(wanted) if wanted else {}
 
 
-def extract(store: Store, extractor: Extractor, contents: Sequence[str], device: "torch.device") -> None:
-    """Extract and store the features of these images. Each finished shard survives a crash."""
+def extract_missing(
+    store: Store, extractor: Extractor, contents: Sequence[str], device: "torch.device"
+) -> None:
+    """Extract and store the features that these images lack. Each finished shard survives a crash."""
+    if not (
+        contents := [content for shard in missing(store, extractor, contents).values() for content in shard]
+    ):
+        return
     from scen.features.network import Network
 
     with unpacked(extractor.weights, store) as folder:
@@ -41,6 +50,7 @@ def extract(store: Store, extractor: Extractor, contents: Sequence[str], device:
             progress.report("Extracting features", done, len(contents))
 
     feature_shards(store, extractor.key).add(rows())
+    logger.info("Extracted the features of %d images", len(contents))
 
 
 def to_bytes(row: "torch.Tensor") -> bytes:

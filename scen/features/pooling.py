@@ -3,15 +3,18 @@
 import torch
 from torch import Tensor
 
-CENTRE_WIDTH = 0.18  # Standard deviation of the centre's weighting, as a share of the image's side.
+CENTRE_WIDTH = 0.15  # Standard deviation of the centre's weighting, as a share of the image's side.
+NARROW = 128  # Layers up to this wide are early ones, whose spread tells texture, and costs few features.
 
 
-def pool(maps: Tensor) -> Tensor:  # [B, C, H, W] -> [B, 2C]
+def pool(maps: Tensor) -> Tensor:  # [B, C, H, W] -> [B, 2C or 4C]
     """The mean over the whole image, and over its centre, where the object usually is."""
-    rows, columns = (
-        torch.exp(-0.5 * (((torch.arange(side, device=maps.device) + 0.5) / side - 0.5) / CENTRE_WIDTH) ** 2)
-        for side in maps.shape[2:]
-    )
-    centre = torch.outer(rows, columns).flatten()
-    weights = torch.stack([torch.ones_like(centre), centre])
-    return (weights / weights.sum(dim=1, keepdim=True) @ maps.flatten(2).mT).flatten(1)
+    rows, columns = ((torch.arange(side, device=maps.device) + 0.5) / side - 0.5 for side in maps.shape[2:])
+    centre = (-(rows[:, None] ** 2 + columns**2) / (2 * CENTRE_WIDTH**2)).flatten().softmax(dim=0)
+    weights = torch.stack([torch.full_like(centre, 1 / len(centre)), centre])
+    places = maps.flatten(2).mT
+    means = weights @ places
+    if maps.shape[1] > NARROW:
+        return means.flatten(1)
+    spreads = (weights @ places.square() - means.square()).clamp(min=0).sqrt()
+    return torch.cat([means, spreads], dim=1).flatten(1)

@@ -14,6 +14,7 @@ from PIL import Image
 from torch import Tensor
 
 from scen.datasets.listing import find_images
+from scen.datasets.pair_lists import read_pair_list
 from scen.errors import ScenError
 from scen.evaluation.decision import Decision
 from scen.training.data import pair_ids
@@ -122,12 +123,10 @@ class Predictor:
             raise ScenError(f"topk must be at least 1 and bias finite; they are {topk} and {bias}.")
         decision = self._deployed.decision("open", () if pairs == "seen" else None)
         if pairs not in ("feasible", "seen"):
-            from scen.datasets.pair_lists import read_pair_list
-
-            is_file = isinstance(pairs, str | os.PathLike)
-            ids = set(
-                read_pair_list(os.fspath(pairs), self.vocabulary) if is_file else self._ids(list(pairs))
-            )  # type: ignore[arg-type]
+            if isinstance(pairs, str | os.PathLike):
+                ids = set(read_pair_list(os.fspath(pairs), self.vocabulary))
+            else:
+                ids = set(self._ids(list(pairs)))
             decision = decision._replace(
                 seen=pair_ids(ids & self._seen, self._device), unseen=pair_ids(ids - self._seen, self._device)
             )

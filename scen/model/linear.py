@@ -20,7 +20,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     large = inputs.numel() * len(weight) >= _MIN_MULTIPLICATIONS
     if _HAS_ONEDNN and large and inputs.is_cpu and inputs.dtype == torch.float32:
         product: Tensor = _OneDnnLinear.apply(inputs.flatten(0, -2), weight, bias)
-        return product.unflatten(0, inputs.shape[:-1])
+        return product.view(*inputs.shape[:-1], -1)
     return nn.functional.linear(inputs, weight, bias)
 
 

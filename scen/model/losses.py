@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, softplus
+from torch.nn.functional import cross_entropy, normalize, softplus
 
 from scen.model.linear import linear
 
@@ -19,6 +19,38 @@ def contrastive_loss(
     positive = (anchors * positives).sum(dim=1, keepdim=True)
     negative = linear(anchors, anchors).masked_fill(~negatives, -torch.inf)
     return -(torch.cat([positive, negative], dim=1) / temperature).log_softmax(dim=1)[:, 0].mean()
+
+
+def classifier_loss(
+    state_logits: Tensor,  # [B, S]
+    object_logits: Tensor,  # [B, O]
+    states: Tensor,  # [B]
+    objects: Tensor,  # [B]
+    *,
+    smoothing: float,
+) -> Tensor:
+    state_loss = cross_entropy(state_logits, states, label_smoothing=smoothing)
+    return state_loss + cross_entropy(object_logits, objects, label_smoothing=smoothing)
+
+
+def joint_loss(
+    state_logits: Tensor,  # [B, S]
+    object_logits: Tensor,  # [B, O]
+    seen: Tensor,  # [P], sorted pair ids
+    pairs: Tensor,  # [B]
+    *,
+    smoothing: float,
+) -> Tensor:
+    """One softmax over the seen pairs. A departure from the paper.
+
+    Separate softmaxes reward the state classifier for guessing from the object, which is just what fails on an
+    unseen pair. Here the list of pairs already explains what goes with what, and unseen pairs are never wrong.
+    """
+    count = object_logits.shape[1]
+    # Whole rows are the quick thing to gather, so pairs come first.
+    by_state, by_object = state_logits.T.contiguous(), object_logits.T.contiguous()
+    logits = by_state.index_select(0, seen // count) + by_object.index_select(0, seen % count)
+    return cross_entropy(logits[None], torch.searchsorted(seen, pairs)[None], label_smoothing=smoothing)
 
 
 def discriminator_loss(real: Tensor, virtual: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ class Scen(nn.Module):
         self.config = config
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
+        self.input_dropout = Dropout(config.input_dropout)
         self.state_encoder = _encoder(features, config)
         self.object_encoder = _encoder(features, config)
         self.state_classifier = Linear(config.width, states)
@@ -30,16 +31,28 @@ class Scen(nn.Module):
             # The floor keeps a nearly constant feature from being blown up into noise.
             self.scale = spread + 0.05 * spread.mean() + 1e-12
 
+    @torch.no_grad()
+    def start_from_names(self, names: Tensor) -> None:  # [S + O, T]
+        """Start words with similar names at similar classifier rows. A random projection keeps the cosines."""
+        projected = names @ torch.randn(names.shape[1], self.config.width, device=names.device)
+        classifiers = self.state_classifier, self.object_classifier
+        for classifier, rows in zip(
+            classifiers, projected.split([c.out_features for c in classifiers]), strict=True
+        ):
+            classifier.weight.copy_(nn.functional.normalize(rows - rows.mean(dim=0), dim=1))
+
     def prepare(self, features: Tensor) -> Tensor:
         """Features as the encoders, the generator and the discriminator know them."""
         return _compress(features).sub_(self.mean).div_(self.scale) if self.config.standardise else features
 
     def forward(self, features: Tensor) -> Tensor:  # [B, F] -> [B, S + O]
         """A pair's score is its state's entry plus its object's: log p(state) + log p(object), up to a constant."""
-        inputs = self.prepare(features)
-        states = self.state_classifier(self.state_encoder(inputs))
-        objects = self.object_classifier(self.object_encoder(inputs))
-        return torch.cat([states, objects], dim=1)
+        return torch.cat(self.classify(self.prepare(features)), dim=1)
+
+    def classify(self, inputs: Tensor) -> tuple[Tensor, Tensor]:  # [B, F] -> [B, S], [B, O]
+        return self.state_classifier(self.state_encoder(inputs)), self.object_classifier(
+            self.object_encoder(inputs)
+        )
 
 
 def _compress(features: Tensor) -> Tensor:
@@ -47,10 +60,20 @@ def _compress(features: Tensor) -> Tensor:
     return features.abs().sqrt_().copysign_(features)
 
 
+class Dropout(nn.Dropout):
+    """PyTorch's own takes several times as long on a CPU."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not (self.training and self.p):
+            return inputs
+        return inputs * torch.rand_like(inputs).ge_(self.p).div_(1 - self.p)
+
+
 def _encoder(features: int, config: ModelConfig) -> nn.Module:
     return nn.Sequential(
         Linear(features, config.hidden),
-        nn.ReLU(),
-        nn.Dropout(config.dropout),
+        nn.LayerNorm(config.hidden) if config.layer_norm else nn.Identity(),
+        nn.ReLU(inplace=True),
+        Dropout(config.dropout),
         Linear(config.hidden, config.width),
     )

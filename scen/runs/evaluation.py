@@ -12,7 +12,7 @@ from scen.errors import MismatchError
 from scen.evaluation.curve import Sweep
 from scen.evaluation.decision import Ranking
 from scen.evaluation.metrics import defined, measure
-from scen.features.cache import extract, load_features, missing
+from scen.features.cache import extract_missing, load_features
 from scen.pairs import WORLDS, HeldOutSplit, Vocabulary
 from scen.results.tables import to_parquet
 from scen.runs.run import Evaluation, Run, Scores, evaluation_key
@@ -40,7 +40,9 @@ def evaluate_run(
     if evaluation := store.read(key, Evaluation):
         return evaluation
     cases = _cases(store, run, open_dataset(store, version), split)
-    features = _features(store, run, cases.samples.contents, device)
+    if run.plan.extractor:
+        extract_missing(store, run.plan.extractor, cases.samples.contents, device)
+    features = load_features(store, run.plan.features, cases.samples.contents)
     deployed = restore(run, store.get(run.weights), device)
     scorer = deployed.scorer(features.to(device))
     truth = truth_of(torch.from_numpy(cases.samples.pairs).to(device), run.vocabulary)
@@ -110,13 +112,6 @@ def _cases(store: Store, run: Run, dataset: Dataset, split: HeldOutSplit) -> Cas
         [pair for pair in translated(dataset.candidates(split)) if pair is not None],
         trained_on + unknown,
     )
-
-
-def _features(store: Store, run: Run, contents: list[str], device: torch.device) -> torch.Tensor:
-    extractor = run.plan.extractor
-    if extractor and (shards := missing(store, extractor, contents)):
-        extract(store, extractor, [content for shard in shards.values() for content in shard], device)
-    return load_features(store, run.plan.features, contents)
 
 
 def _predictions(

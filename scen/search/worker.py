@@ -47,8 +47,9 @@ def run_trials(store: Store, plan: StudyPlan, slot: int, device: torch.device) -
             plan.deadline and time.time() > plan.deadline
         ):
             return
-        # One seed for all workers, or for a resumed study, would repeat trials. So does TPE among few choices.
-        sampler = optuna.samplers.RandomSampler if repeats else optuna.samplers.TPESampler
+        # TPE repeats itself among few choices, and returns to where trials fail, since it learns nothing there.
+        sampler = optuna.samplers.RandomSampler if repeats or failures else optuna.samplers.TPESampler
+        # One seed for all workers, or for a resumed study, would repeat trials too.
         study.sampler = sampler(seed=int(digest(plan.seed, slot, len(trials)), 16) % 2**32)
         with suppress(UpdateFinishedTrialError):  # The coordinator took it for a dead worker's.
             trial = study.ask(plan.space.distributions())
@@ -66,13 +67,13 @@ def run_trials(store: Store, plan: StudyPlan, slot: int, device: torch.device) -
 def _is_surplus(study: optuna.Study, trial: optuna.Trial, budget: int) -> bool:
     """Workers ask at the same moment, so each counts only the trials that were asked before its own."""
     for _ in range(100):
-        earlier = [
-            each for each in study.get_trials(deepcopy=False, states=LIVE) if each.number < trial.number
-        ]
-        if all("slot" in each.user_attrs for each in earlier):
+        earlier = [each for each in study.get_trials(deepcopy=False) if each.number < trial.number]
+        live = [each for each in earlier if each.state in LIVE]
+        if all("slot" in each.user_attrs for each in live):
             break
         time.sleep(0.05)  # Another worker is still drawing its parameters.
-    return len(earlier) >= budget or any(each.params == trial.params for each in earlier)
+    tried = [*live, *(each for each in earlier if "error" in each.user_attrs)]
+    return len(live) >= budget or any(each.params == trial.params for each in tried)
 
 
 def _run(

@@ -95,5 +95,9 @@ class Store:
         return self.read(key, type(manifest)) or manifest
 
 
+def default_store() -> str:
+    return os.environ.get("SCEN_STORE") or "scen-store"
+
+
 def open_store(uri: str) -> Store:
     return Store(open_location(uri))

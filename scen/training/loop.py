@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from scen.config import RunConfig, TrainConfig
+from scen.config import RunConfig
 from scen.errors import DivergedError
 from scen.evaluation.curve import Sweep
 from scen.evaluation.metrics import defined, merit
@@ -21,8 +21,6 @@ from scen.training.records import Epoch
 from scen.training.scoring import pair_scorer, word_scores
 from scen.training.step import Losses, Networks, Step
 
-WARM_UP = 0.15  # Share of a one-cycle schedule in which the learning rate rises.
-
 
 class Trainer:
     def __init__(self, data: TrainingData, config: RunConfig, seed: int) -> None:
@@ -30,11 +28,20 @@ class Trainer:
         self._device = data.train.features.device
         with self._random(0):
             self._networks = Networks(data.train.features.shape[1], data.vocabulary, config).to(self._device)
+            if data.text is not None:
+                self._networks.model.start_from_names(data.text)
         self._networks.model.fit_statistics(data.train.features)
+        # What validation scores is the moving average of the weights, or else the weights themselves.
+        self._average = (
+            copy.deepcopy(self._networks.model) if config.train.averaging else self._networks.model
+        )
         self._best = copy.deepcopy(self._networks.model)
+        self._modules = nn.ModuleDict({"networks": self._networks, "best": self._best})
+        if config.train.averaging:
+            self._modules["average"] = self._average
         self._step = Step(self._networks, data.train, data.vocabulary, config)
         self._batch_size = min(config.train.batch_size, len(data.train.pairs))
-        self._steps = math.ceil(len(data.train.pairs) / self._batch_size)
+        self._steps = max(math.ceil(len(data.train.pairs) / self._batch_size), config.train.min_steps)
         self._candidates = split_candidates(data.val_pairs, data.vocabulary, self._device)
         self._truth = truth_of(data.val.pairs, data.vocabulary)
         self.epoch_count = config.train.epochs
@@ -54,7 +61,7 @@ class Trainer:
                 Epoch(epoch=number, seconds=seconds, losses=losses, val_auc=val_auc, merit=value)
             )
             if self.best_epoch == number:
-                self._best.load_state_dict(self._networks.model.state_dict())
+                self._best.load_state_dict(self._average.state_dict())
             yield self.history[-1]
 
     @property
@@ -65,15 +72,14 @@ class Trainer:
         return self._best
 
     def state(self) -> dict[str, Tensor]:
-        tensors = self._networks.state_dict(prefix="networks.") | self._best.state_dict(prefix="best.")
+        tensors = self._modules.state_dict(prefix="modules.")
         for number, optimiser in enumerate(self._step.optimisers):
             for parameter, moments in optimiser.state_dict()["state"].items():
                 tensors |= {f"optimiser{number}.{parameter}.{name}": value for name, value in moments.items()}
         return tensors
 
     def restore(self, tensors: Mapping[str, Tensor], history: Sequence[Epoch]) -> None:
-        self._networks.load_state_dict(under("networks.", tensors))
-        self._best.load_state_dict(under("best.", tensors))
+        self._modules.load_state_dict(under("modules.", tensors))
         for number, optimiser in enumerate(self._step.optimisers):
             state = optimiser.state_dict()
             for key, value in under(f"optimiser{number}.", tensors).items():
@@ -84,19 +90,26 @@ class Trainer:
 
     def _train(self, epoch: int) -> dict[str, float]:
         self._networks.train()
-        count = len(self._data.train.pairs)
-        # The last batch is filled up from the first, so that every step has one shape.
-        order = torch.randperm(count, device=self._device).repeat(2)[: self._steps * self._batch_size]
+        count, wanted = len(self._data.train.pairs), self._steps * self._batch_size
+        # The last batch is filled up from another pass, so that every step has one shape.
+        passes = [torch.randperm(count, device=self._device) for _ in range(math.ceil(wanted / count))]
+        batches = torch.cat(passes)[:wanted].view(self._steps, -1)
+        memory = self._config.averaging * self.epoch_count * self._steps
         sums = torch.zeros(len(Losses._fields), device=self._device)
-        for step, anchors in enumerate(order.view(self._steps, -1), start=(epoch - 1) * self._steps):
-            rate = learning_rate(self._config, (step + 0.5) / (self.epoch_count * self._steps))
-            for optimiser in self._step.optimisers:
-                optimiser.param_groups[0]["lr"] = rate
+        for step, anchors in enumerate(batches, start=(epoch - 1) * self._steps + 1):
             sums += self._step(anchors)
+            if memory:
+                self._update_average(1 / max(min(step, memory), 1))
         return dict(zip(Losses._fields, (sums / self._steps).tolist(), strict=True))
 
+    @torch.no_grad()
+    def _update_average(self, weight: float) -> None:
+        torch._foreach_lerp_(
+            list(self._average.parameters()), list(self._networks.model.parameters()), weight
+        )
+
     def _validate(self) -> tuple[float | None, float]:
-        words = word_scores(self._networks.model, self._data.val.features)
+        words = word_scores(self._average, self._data.val.features)
         best = shortlist(pair_scorer(words, len(self._data.vocabulary.objects)), *self._candidates, 1)
         return defined(Sweep(best, self._truth, 1).standard().area), merit(best, self._truth)
 
@@ -109,14 +122,6 @@ class Trainer:
             if self._device.type == "cuda":
                 torch.cuda.default_generators[self._device.index].manual_seed(seed)
             yield
-
-
-def learning_rate(config: TrainConfig, done: float) -> float:
-    """The rate when the share `done` of all steps lies behind."""
-    if config.schedule == "constant":
-        return config.learning_rate
-    distance = 1 - done / WARM_UP if done < WARM_UP else (done - WARM_UP) / (1 - WARM_UP)
-    return config.learning_rate * (1 + math.cos(math.pi * distance)) / 2
 
 
 def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -1,17 +1,23 @@
 """One training step. Its shapes are static, and nothing in it waits for the device."""
 
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from scen.config import RunConfig
-from scen.model.losses import adversarial_loss, contrastive_loss, discriminator_loss
+from scen.model.losses import (
+    adversarial_loss,
+    classifier_loss,
+    contrastive_loss,
+    discriminator_loss,
+    joint_loss,
+)
 from scen.model.scen import Scen
 from scen.model.stm import Generator, discriminator
 from scen.pairs import Vocabulary
-from scen.training.data import Rows
+from scen.training.data import Rows, pair_ids
 from scen.training.sampling import PositivePool, draw_negatives
 
 
@@ -37,17 +43,18 @@ class Step:
     def __init__(self, networks: Networks, rows: Rows, vocabulary: Vocabulary, config: RunConfig) -> None:
         self._networks = networks
         self._config = config
-        self._features = rows.features
+        self._features, self._pairs = rows
+        self._seen = pair_ids(vocabulary.seen, rows.pairs.device)
         self._states = rows.pairs // len(vocabulary.objects)
         self._objects = rows.pairs % len(vocabulary.objects)
         self._same_state, self._same_object = PositivePool(self._states), PositivePool(self._objects)
         self._players = [*networks.model.parameters(), *networks.generator.parameters()]
-        self._judge = list(networks.discriminator.parameters())
+        self._critic = list(networks.discriminator.parameters())
         self.optimisers = [
             torch.optim.AdamW(
                 group, config.train.learning_rate, weight_decay=config.train.weight_decay, fused=True
             )
-            for group in (self._players, self._judge)
+            for group in (self._players, self._critic)
         ]
 
     def __call__(self, anchors: Tensor) -> Tensor:  # [B] -> one value for each of Losses' fields
@@ -55,7 +62,7 @@ class Step:
         self._networks.zero_grad()
         torch.autograd.backward(losses.total, inputs=self._players)
         if self._config.loss.beta:
-            torch.autograd.backward(losses.discriminator, inputs=self._judge)
+            torch.autograd.backward(losses.discriminator, inputs=self._critic)
         for optimiser in self.optimisers:
             optimiser.step()
         return torch.stack(losses).detach()
@@ -64,32 +71,34 @@ class Step:
         model, weights, contrast = self._networks.model, self._config.loss, self._config.contrast
         states, objects = self._states[anchors], self._objects[anchors]
         real = self._inputs(anchors)
+        inputs = model.input_dropout(real)
         state_contrast = object_contrast = adversarial = reclassification = judged = real.new_zeros(())
 
+        h_s, h_s_positive = self._encode(model.state_encoder, inputs, anchors, states, self._same_state)
+        h_o, h_o_positive = self._encode(model.object_encoder, inputs, anchors, objects, self._same_object)
+        logits = model.state_classifier(h_s), model.object_classifier(h_o)
+        if weights.joint:
+            classifier = joint_loss(
+                *logits, self._seen, self._pairs[anchors], smoothing=weights.label_smoothing
+            )
+        else:
+            classifier = classifier_loss(*logits, states, objects, smoothing=weights.label_smoothing)
+
         if weights.contrast:
-            state_positives = self._inputs(self._same_state.draw(anchors))
-            object_positives = self._inputs(self._same_object.draw(anchors))
-            h_s, h_s_positive = model.state_encoder(torch.cat([real, state_positives])).chunk(2)
-            h_o, h_o_positive = model.object_encoder(torch.cat([real, object_positives])).chunk(2)
             negatives = draw_negatives(states, objects, contrast.negatives)
             state_contrast = contrastive_loss(h_s, h_s_positive, negatives, temperature=contrast.tau_state)
             object_contrast = contrastive_loss(h_o, h_o_positive, negatives, temperature=contrast.tau_object)
-        else:
-            h_s, h_o = model.state_encoder(real), model.object_encoder(real)
-        classifier = self._classify(h_s, h_o, states, objects)
 
         if weights.beta:
+            count = math.ceil(self._config.train.virtual_share * len(anchors))
             # The batch is shuffled, so an anchor's neighbour lends it a random state.
-            virtual = self._networks.generator(h_s.roll(1, 0), h_o)
-            judge = self._networks.discriminator
-            adversarial = adversarial_loss(judge(virtual))
-            judged = discriminator_loss(*judge(torch.cat([real, virtual.detach()])).chunk(2))
-            reclassification = self._classify(
-                model.state_encoder(virtual), model.object_encoder(virtual), states.roll(1), objects
-            )
+            virtual = self._networks.generator(h_s.roll(1, 0)[:count], h_o[:count])
+            adversarial, judged = self._judge(real[:count], virtual)
+            reclassification = self._reclassify(virtual, states.roll(1)[:count], objects[:count])
 
         contrastive_space = classifier + weights.contrast * (state_contrast + object_contrast)
-        total = weights.alpha * contrastive_space + weights.beta * (adversarial + reclassification)
+        stm = weights.adversarial * adversarial + reclassification
+        total = weights.alpha * contrastive_space + weights.beta * stm
         return Losses(
             total, classifier, state_contrast, object_contrast, adversarial, reclassification, judged
         )
@@ -97,8 +106,26 @@ class Step:
     def _inputs(self, rows: Tensor) -> Tensor:
         return self._networks.model.prepare(self._features.index_select(0, rows))
 
-    def _classify(self, h_s: Tensor, h_o: Tensor, states: Tensor, objects: Tensor) -> Tensor:
-        model, smoothing = self._networks.model, self._config.loss.label_smoothing
-        return cross_entropy(model.state_classifier(h_s), states, label_smoothing=smoothing) + cross_entropy(
-            model.object_classifier(h_o), objects, label_smoothing=smoothing
+    def _encode(
+        self, encoder: nn.Module, inputs: Tensor, anchors: Tensor, labels: Tensor, pool: PositivePool
+    ) -> tuple[Tensor, Tensor]:
+        """The prototypes of the anchors, and of their positives."""
+        if self._config.loss.contrast and self._config.contrast.positives == "dataset":
+            positives = self._networks.model.input_dropout(self._inputs(pool.draw(anchors)))
+            prototypes, partners = encoder(torch.cat([inputs, positives])).chunk(2)
+            return prototypes, partners
+        prototypes = encoder(inputs)
+        places = torch.arange(len(labels), device=labels.device)
+        return prototypes, prototypes.index_select(0, PositivePool(labels).draw(places))
+
+    def _judge(self, real: Tensor, virtual: Tensor) -> tuple[Tensor, Tensor]:
+        """The generator's loss and the discriminator's."""
+        judge = self._networks.discriminator
+        return adversarial_loss(judge(virtual)), discriminator_loss(
+            *judge(torch.cat([real, virtual.detach()])).chunk(2)
         )
+
+    def _reclassify(self, virtual: Tensor, states: Tensor, objects: Tensor) -> Tensor:
+        model = self._networks.model
+        logits = model.classify(model.input_dropout(virtual))
+        return classifier_loss(*logits, states, objects, smoothing=self._config.loss.label_smoothing)
