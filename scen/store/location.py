@@ -42,6 +42,8 @@ def is_remote(uri: str) -> bool:
 def absolute(uri: str) -> str:
     """The URI in a form that means the same from any working folder."""
     if is_remote(uri):
+        if {"@", ":"} & set(uri.split("/")[2]):
+            raise ScenError("An s3:// URI cannot hold credentials. Put them in the AWS_* variables.")
         return uri.rstrip("/")
     if "://" in uri:
         raise ScenError(f"{uri.partition('://')[0]}:// is not supported. Give a local path or an s3:// URI.")

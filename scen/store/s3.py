@@ -12,7 +12,7 @@ from botocore import exceptions
 from botocore.config import Config
 
 from scen.errors import ScenError, StorageUnavailableError
-from scen.store.location import Entry
+from scen.store.location import Entry, absolute
 
 
 @cache
@@ -24,10 +24,8 @@ def _client(_settings: tuple[tuple[str, str], ...]) -> Any:
 
 class S3Prefix:
     def __init__(self, uri: str) -> None:
-        self.uri = uri.rstrip("/")
+        self.uri = absolute(uri)
         self._bucket, _, prefix = self.uri.removeprefix("s3://").partition("/")
-        if "@" in self._bucket:
-            raise ScenError("An s3:// URI cannot hold credentials. Put them in the AWS_* variables.")
         self._prefix = f"{prefix}/" if prefix else ""
         with self._explained(""):
             self._s3 = _client(tuple(item for item in os.environ.items() if item[0].startswith("AWS_")))
