@@ -34,7 +34,10 @@ def announce(outcome: Outcome, store: str) -> Outcome:
     """The JSON is also how `--submit` learns the outcome, since flow results are not persisted."""
     from scen.results.formats import render
 
+    report = f"scen report {outcome.name or outcome.runs[0]}" if outcome.runs else None
+    details = f"Scores are percent. For the details: `{report}`" if report else ""
     for title, rows in outcome_tables(outcome, open_store(store)).items():
-        create_markdown_artifact(render(rows, "markdown"), key=f"scen-{title.lower()}", description=title)
-    create_markdown_artifact(f"```json\n{outcome.model_dump_json(indent=2)}\n```", key=OUTCOME_KEY)
+        create_markdown_artifact(render(rows, "markdown"), f"scen-{title.lower()}", f"{title}. {details}")
+    document = outcome.model_dump_json(indent=2, exclude_none=True)
+    create_markdown_artifact(f"```json\n{document}\n```", OUTCOME_KEY, f"What this run left in {store}.")
     return outcome

@@ -11,6 +11,8 @@ from scen.errors import ScenError
 from .children import start_child
 from .jobs import Job, run_job
 
+logger = logging.getLogger("scen.jobs")
+
 JOB_DEPLOYMENT = "scen-job/job"
 
 Status = Literal["running", "done", "lost"]
@@ -63,9 +65,9 @@ def _work(job: Job, store: str, device: str, siblings: int, parent: Connection) 
     import torch
 
     torch.set_num_threads(max(torch.get_num_threads() // siblings, 1))
-    logger = logging.getLogger("scen")
-    logger.setLevel(logging.DEBUG)
-    logger.addHandler(_Forward(parent))
+    root = logging.getLogger("scen")
+    root.setLevel(logging.DEBUG)
+    root.addHandler(_Forward(parent))
     try:
         run_job(job, store, device)
         parent.send("done")
@@ -81,13 +83,17 @@ class PoolAttempt:
 
         self._title = job.title
         self._run = submit(JOB_DEPLOYMENT, {"job": job, "store": store}, name=job.title)
+        if notice := self._run.missing_worker():
+            logger.warning("%s", notice)
 
     def poll(self) -> Status:
+        from .remote import ending
+
         state = self._run.state()
         if state.is_crashed():
             return "lost"
         if state.is_final() and not state.is_completed():
-            raise ScenError(f"The job to {self._title} ended as {state.name}. {state.message or ''}")
+            raise ScenError(f"The job to {self._title} {ending(state)}")
         return "done" if state.is_completed() else "running"
 
     def cancel(self) -> None:

@@ -13,10 +13,9 @@ from scen.errors import ScenError
 
 from .attempts import Attempt, PoolAttempt, ProcessAttempt
 from .jobs import Job, run_job
+from .remote import MAX_ATTEMPTS
 
 logger = logging.getLogger("scen.jobs")
-
-MAX_ATTEMPTS = 3
 
 
 def width() -> int:
@@ -35,7 +34,7 @@ def fan_out(
     slots: int | None = None,
     on_lost: Callable[[int], None] = lambda place: None,
 ) -> None:
-    """`on_lost` hears a lost job's place in `jobs` before the job is tried again. One that fails stops them all."""
+    """`on_lost` hears a lost job's place in `jobs` before its next try. A job that fails stops them all."""
     slots = min(slots or width(), len(jobs))
     if slots == 1 and not deployment.id:
         for job in jobs:
@@ -58,8 +57,8 @@ def fan_out(
                     on_lost(place)
                     if tries == MAX_ATTEMPTS:
                         raise ScenError(
-                            f"The job to {jobs[place].title} crashed {tries} times. Check its worker's memory "
-                            "and log, then run the same command again to go on."
+                            f"The job to {jobs[place].title} crashed {tries} times. Check its worker's "
+                            "memory and log, then run the same command again to go on."
                         )
                     logger.warning("The job to %s was lost. Starting it again.", jobs[place].title)
                     waiting.appendleft((place, tries + 1))

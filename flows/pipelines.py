@@ -15,21 +15,23 @@ from . import steps
 from .artifacts import announce, send_logs_to_prefect, staged
 from .jobs import Job
 from .parameters import Outcome, Search, Splits, Training
+from .remote import stop_earlier_jobs
 
 send_logs_to_prefect()
 
 _DEFAULT = Training()
 
 
-@flow(name="scen-stage", persist_result=False)
+@flow(name="scen-stage", flow_run_name="stage {dataset.uri}", persist_result=False)
 def stage(dataset: Source, store: str) -> Outcome:
     """Check a dataset and copy it into the store."""
     return announce(Outcome(staged=staged(steps.stage_dataset(dataset, store))), store)
 
 
-@flow(name="scen-train", persist_result=False)
+@flow(name="scen-train", flow_run_name="train {dataset.uri}", persist_result=False)
 def train(dataset: Source, store: str, training: Training = _DEFAULT) -> Outcome:
     """Stage a dataset, train on it, and publish the results."""
+    stop_earlier_jobs()
     config = resolve(training.preset, training.settings)
     data = steps.stage_dataset(dataset, store)
     plan = steps.extract_features(data, config, training, store)
@@ -39,9 +41,10 @@ def train(dataset: Source, store: str, training: Training = _DEFAULT) -> Outcome
     return announce(Outcome(runs=tuple(runs)), store)
 
 
-@flow(name="scen-ablate", persist_result=False)
+@flow(name="scen-ablate", flow_run_name="ablate {dataset.uri}", persist_result=False)
 def ablate(dataset: Source, store: str, training: Training = _DEFAULT) -> Outcome:
     """Train the paper's four ablation rows on the same features and seeds."""
+    stop_earlier_jobs()
     config = resolve(training.preset, training.settings)
     rows = ablation_rows(config)
     data = steps.stage_dataset(dataset, store)
@@ -54,9 +57,10 @@ def ablate(dataset: Source, store: str, training: Training = _DEFAULT) -> Outcom
     return announce(Outcome(runs=tuple(runs), name=name), store)
 
 
-@flow(name="scen-search", persist_result=False)
+@flow(name="scen-search", flow_run_name="search {search.study}", persist_result=False)
 def search(dataset: Source, store: str, search: Search, training: Training = _DEFAULT) -> Outcome:
     """Search on validation, then train the best and the starting config on fresh seeds."""
+    stop_earlier_jobs()
     check_name(search.study)
     space = parse_space(search.space, resolve(training.preset, training.settings))
     data = steps.stage_dataset(dataset, store)
@@ -71,9 +75,10 @@ def search(dataset: Source, store: str, search: Search, training: Training = _DE
     return announce(Outcome(runs=tuple(runs), name=search.study, best_config=best_config), store)
 
 
-@flow(name="scen-evaluate", persist_result=False)
+@flow(name="scen-evaluate", flow_run_name="evaluate {run}", persist_result=False)
 def evaluate(run: str, store: str, dataset: Source | None = None, splits: Splits = "all") -> Outcome:
     """Score a run on its own dataset, or on another."""
+    stop_earlier_jobs()
     found = steps.look_up_run(run, store)
     data = (
         steps.stage_dataset(dataset, store)
@@ -85,7 +90,7 @@ def evaluate(run: str, store: str, dataset: Source | None = None, splits: Splits
     return announce(Outcome(runs=(found.run_id,), staged=staged(data)), store)
 
 
-@flow(name="scen-publish", persist_result=False)
+@flow(name="scen-publish", flow_run_name="publish {store}", persist_result=False)
 def publish(store: str) -> Outcome:
     """Write whatever the tables lack of the store's finished runs."""
     steps.publish_runs(run_ids(open_store(store)), store)

@@ -47,7 +47,7 @@ def _submit(flow: str, launch: Launch, parameters: dict[str, object]) -> Outcome
         raise ScenError("--submit needs a Prefect server. Set PREFECT_API_URL.")
     with prefect_api():
         remote = submit(f"scen-{flow}/{flow}", parameters)
-        terminal.say(f"Submitted flow run {remote.name} ({remote.id}). It goes on if you stop this command.")
+        terminal.say(f"Submitted flow run {remote.id}. It goes on if you stop this command.")
         if not launch.wait:
             if launch.json:
                 terminal.print_json({"flow_run": str(remote.id)})
