@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from prefect.runtime import deployment
+from prefect.context import FlowRunContext
 
 from scen.devices import parse_devices
 from scen.errors import ScenError
@@ -20,7 +20,7 @@ logger = logging.getLogger("scen.jobs")
 
 def width() -> int:
     """How many jobs run at once by default."""
-    return int(os.environ.get("SCEN_POOL_WIDTH", "8")) if deployment.id else len(devices())
+    return int(os.environ.get("SCEN_POOL_WIDTH", "8")) if _is_deployed() else len(devices())
 
 
 def devices() -> list[str]:
@@ -36,7 +36,7 @@ def fan_out(
 ) -> None:
     """`on_lost` hears a lost job's place in `jobs` before its next try. A job that fails stops them all."""
     slots = min(slots or width(), len(jobs))
-    if slots == 1 and not deployment.id:
+    if slots == 1 and not _is_deployed():
         for job in jobs:
             run_job(job, store, devices()[0])
         return
@@ -49,7 +49,7 @@ def fan_out(
                 if waiting and slot not in running:
                     place, tries = waiting.popleft()
                     running[slot] = place, tries, _start(jobs[place], store, slot, slots)
-            time.sleep(1 if deployment.id else 0.05)
+            time.sleep(1 if _is_deployed() else 0.05)
             for slot, (place, tries, attempt) in list(running.items()):
                 if (status := attempt.poll()) != "running":
                     del running[slot]
@@ -68,6 +68,12 @@ def fan_out(
 
 
 def _start(job: Job, store: str, slot: int, slots: int) -> Attempt:
-    if deployment.id:
+    if _is_deployed():
         return PoolAttempt(job, store)
     return ProcessAttempt(job, store, devices()[slot % len(devices())], slots)
+
+
+def _is_deployed() -> bool:
+    """`prefect.runtime.deployment` would ask the server each time."""
+    context = FlowRunContext.get()
+    return bool(context and context.flow_run and context.flow_run.deployment_id)

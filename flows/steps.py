@@ -51,7 +51,10 @@ def step(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def scored_splits(dataset: Dataset, splits: Splits) -> tuple[HeldOutSplit, ...]:
-    return ("val", "test") if splits == "all" and dataset.splits["test"].images else ("val",)
+    wanted: tuple[HeldOutSplit, ...] = ("val", "test") if splits == "all" else ("val",)
+    if not (present := tuple(split for split in wanted if dataset.splits[split].images)):
+        raise ScenError(f"'{dataset.version.name}' has no validation images. Leave --splits out.")
+    return present
 
 
 @step

@@ -11,7 +11,11 @@ def outcome_tables(outcome: Outcome, store: Store) -> dict[str, Rows]:
     if outcome.name:
         return {"Comparison": summarise_members(store, outcome.name)}
     if outcome.runs:
-        return {"Results": summarise_runs(store, outcome.runs)}
+        return {
+            "Results": summarise_runs(
+                store, outcome.runs, outcome.staged.fingerprint if outcome.staged else None
+            )
+        }
     if outcome.staged:
         rows = [(split, *counts.model_dump().values()) for split, counts in outcome.staged.splits.items()]
         return {"Splits": Rows(["split", "images", "seen pairs", "unseen pairs"], rows)}

@@ -26,6 +26,9 @@ class ModelConfig(Record):
     layer_norm: bool = Field(True, description="Normalise the encoders' hidden units.")
     input_dropout: float = Field(0.1, ge=0, lt=1, description="Dropout on the features.")
     dropout: float = Field(0.5, ge=0, lt=1, description="Dropout on the encoders' hidden units.")
+    plausibility: bool = Field(
+        True, description="In the open world, favour pairs that the seen ones make likely."
+    )
 
 
 class ContrastConfig(Record):

@@ -12,6 +12,7 @@ paper: &paper
   model.layer_norm: false
   model.input_dropout: 0
   model.dropout: 0
+  model.plausibility: false
   contrast.tau_state: 0.1
   contrast.tau_object: 0.1
   contrast.negatives: 10

@@ -29,9 +29,7 @@ def main() -> None:
     except OSError as error:
         if not error.strerror:
             raise
-        _refuse(
-            f"{error.strerror}: {error.filename or 'a write failed'}. Check the path, its rights and the disk."
-        )
+        _refuse(f"{error.strerror}: {error.filename or 'a write failed'}. Check the path and the disk.")
 
 
 def _refuse(message: str) -> None:

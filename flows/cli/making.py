@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .options import Dataset, Launch, Recipe, RunName, Splits, SplitsOption, Staging, grouped
+from .options import Dataset, Launch, Recipe, RunName, Splits, Staging, grouped
 
 
 @grouped
@@ -86,7 +86,7 @@ def evaluate(
     staging: Staging,
     launch: Launch,
     dataset: Annotated[str | None, Argument(metavar="[DATASET]", help="By default, the run's own.")] = None,
-    splits: SplitsOption = Splits.all,
+    splits: Splits = "all",
 ) -> None:
     """Score a run, leaving out any image that it trained on.
 
@@ -97,9 +97,11 @@ def evaluate(
 
     from . import launching, parsing
 
-    run_id = find_run(open_store(launch.store), run).run_id
-    source = parsing.source(dataset, staging, launch) if dataset else None
-    launching.run("evaluate", launch, run=run_id, dataset=source, splits=splits.value)
+    run_id = find_run(open_store(parsing.portable(launch.store, launch)), run).run_id
+    source = (
+        parsing.source(dataset, staging, launch).model_copy(update={"for_scoring": True}) if dataset else None
+    )
+    launching.run("evaluate", launch, run=run_id, dataset=source, splits=splits)
 
 
 @grouped

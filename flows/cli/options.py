@@ -4,8 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
-from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -25,17 +24,10 @@ Devices = Annotated[
         help="cpu, cuda, or GPUs as in 0,2,3. By default, the first GPU.",
     ),
 ]
+Splits = Annotated[Literal["val", "all"], Option("--splits", help="'val' leaves the test split unscored.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
 STORE = "scen-store"
-
-
-class Splits(StrEnum):
-    val = "val"
-    all = "all"
-
-
-SplitsOption = Annotated[Splits, Option("--splits", help="'val' leaves the test split unscored.")]
 
 
 @dataclass
@@ -74,7 +66,7 @@ class Recipe:
     seeds: Annotated[
         int | None, Option(min=1, help="How many seeds: by default 1, or 3 to ablate or search.")
     ] = None
-    splits: SplitsOption = Splits.all
+    splits: Splits = "all"
     force: Annotated[bool, Option("--force", help="Train afresh even if the store has the run.")] = False
 
 

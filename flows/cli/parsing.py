@@ -79,7 +79,7 @@ def training(recipe: Recipe, launch: Launch, seeds: int) -> Training:
         settings=settings,
         seed=recipe.seed,
         seeds=recipe.seeds or seeds,
-        splits=recipe.splits.value,
+        splits=recipe.splits,
         force=recipe.force,
     )
 
@@ -96,7 +96,7 @@ def search(
     check_name(study)
     if launch.submit and not os.environ.get("SCEN_STUDY_STORAGE"):
         raise ScenError(
-            "Workers need shared study storage. Set SCEN_STUDY_STORAGE, here and on them, to PostgreSQL's URL."
+            "Workers need shared study storage. Set SCEN_STUDY_STORAGE to a PostgreSQL URL, here and there."
         )
     spec = read_settings(space) if space else {}
     parse_space(spec, resolve(start.preset, start.settings))

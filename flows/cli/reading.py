@@ -1,8 +1,7 @@
 """The commands that read results."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -13,21 +12,15 @@ from .options import STORE, Json, StoreUri
 if TYPE_CHECKING:
     from scen.results.query import Rows
 
-
-class Format(StrEnum):
-    table = "table"
-    markdown = "markdown"
-    csv = "csv"
-    latex = "latex"
-
-
-FormatOption = Annotated[Format, Option("--format", help="How to write the table.")]
+Format = Annotated[
+    Literal["table", "markdown", "csv", "latex"], Option("--format", help="How to write the table.")
+]
 
 
 def results(
     name: Annotated[str | None, Argument(metavar="[NAME]", help="An ablation or a study to compare.")] = None,
     dataset: Annotated[str | None, Option(help="Only this dataset's runs.")] = None,
-    format: FormatOption = Format.table,
+    format: Format = "table",
     store: StoreUri = STORE,
     json: Json = False,
 ) -> None:
@@ -44,7 +37,7 @@ def results(
 
 def query(
     sql: Annotated[str, Argument(metavar="SQL", help="One SELECT, in DuckDB's dialect.")],
-    format: FormatOption = Format.table,
+    format: Format = "table",
     store: StoreUri = STORE,
     json: Json = False,
 ) -> None:
@@ -133,10 +126,10 @@ def _print(rows: "Rows", format: Format, json: bool) -> None:
 
     if json:
         print_json(rows.as_dicts())
-    elif format is Format.table:
+    elif format == "table":
         print_table(rows)
     else:
-        print(render(rows, format.value), end="")
+        print(render(rows, format), end="")
 
 
 COMMANDS = (results, query, report, score)

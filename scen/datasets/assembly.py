@@ -28,7 +28,9 @@ def assemble(source: Source, name: str, labels: Labels, root: Tree | None, store
         raise ScenError(
             f"No image of {labels.origin} can be read. Stage it without --max-skipped to see why."
         )
-    rows, lists, split_notes = settle_splits(contents.rows, labels.lists, store, name)
+    rows, lists, split_notes = settle_splits(
+        contents.rows, labels.lists, store, name, for_scoring=source.for_scoring
+    )
     vocabulary, ids = _number(lists)
     pairs = {split: tuple(sorted(ids[pair] for pair in lists[split])) for split in SPLITS}
     allowed = None
@@ -55,7 +57,12 @@ def assemble(source: Source, name: str, labels: Labels, root: Tree | None, store
             )
             for split in SPLITS
         },
-        notes=(*labels.notes, *contents.notes, *split_notes, *findings(rows, lists)),
+        notes=(
+            *labels.notes,
+            *contents.notes,
+            *split_notes,
+            *(findings(rows, lists) if lists["train"] else ()),
+        ),
         samples=store.put(f"datasets/{name}/samples", _sample_table(rows, ids), ".parquet"),
     )
 

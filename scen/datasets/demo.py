@@ -18,9 +18,9 @@ _CANVAS = 2 * SIZE  # Pillow draws hard edges, which shrinking smooths.
 
 _PAINTS = {
     "red": (222, 66, 66),
-    "orange": (240, 136, 52),
+    "orange": (236, 112, 56),
     "blue": (62, 122, 222),
-    "teal": (36, 166, 168),
+    "teal": (44, 156, 184),
 }
 _TEXTURES = ("striped", "dotted", "checked")  # Drawn in any of the inks.
 _INKS = ((126, 88, 196), (84, 158, 84), (214, 96, 158), (96, 108, 132), *_PAINTS.values())
@@ -64,7 +64,7 @@ _UNSEEN: dict[int, dict[Split, int]] = {2: {"val": 10}, 5: {"test": 10}}
 
 
 def draw_demo(folder: Path) -> None:
-    """Write 700 images and labels.csv. Files that are already right are not touched."""
+    """Write 700 images and labels.csv."""
     generator = random.Random(0)
     (folder / "images").mkdir(parents=True, exist_ok=True)
     table = io.StringIO()
@@ -76,37 +76,29 @@ def draw_demo(folder: Path) -> None:
             splits = [split for split, count in counts.items() for _ in range(count)]
             for number, split in enumerate(splits):
                 path = f"images/{state}-{shape}-{number:02}.jpg"
-                image = io.BytesIO()
-                _draw(state, shape, generator).save(image, "JPEG", quality=92)
-                _write(folder / path, image.getvalue())
+                _draw(state, shape, generator).save(folder / path, quality=92)
                 writer.writerow((path, state, shape, split))
-    _write(folder / "labels.csv", table.getvalue().encode())
-
-
-def _write(path: Path, data: bytes) -> None:
-    # A new modification time would make staging read the file again.
-    if not (path.is_file() and path.read_bytes() == data):
-        path.write_bytes(data)
+    (folder / "labels.csv").write_bytes(table.getvalue().encode())
 
 
 def _draw(state: str, shape: str, generator: random.Random) -> Image.Image:
     paper = _jitter(generator.choice(_PAPERS), 5, generator)
     image = Image.new("RGB", (_CANVAS, _CANVAS), paper)
     pen = ImageDraw.Draw(image)
-    for _ in range(generator.randint(3, 7)):
+    for _ in range(generator.randint(4, 9)):
         clutter = _place(
-            generator.choice(list(_SHAPES.values())), generator.uniform(0.04, 0.1), 0.5, generator
+            generator.choice(list(_SHAPES.values())), generator.uniform(0.04, 0.13), 0.5, generator
         )
-        pen.polygon(clutter, _mix(generator.choice(_INKS), paper, generator.uniform(0.35, 0.7)))
-    radius = generator.uniform(0.25, 0.4)
+        pen.polygon(clutter, _mix(generator.choice(_INKS), paper, generator.uniform(0.2, 0.7)))
+    radius = generator.uniform(0.16, 0.38)
     outline = _place(_SHAPES[shape], radius, 0.47 - radius, generator)
     pen.polygon([(x + 3, y + 5) for x, y in outline], _mix(paper, (40, 40, 70), 0.16))
-    ink = _jitter(_PAINTS.get(state) or generator.choice(_INKS), 26, generator)
+    ink = _jitter(_PAINTS.get(state) or generator.choice(_INKS), 32, generator)
     pen.polygon(outline, ink)
     if state in _TEXTURES:
         inside = Image.new("L", image.size)
         ImageDraw.Draw(inside).polygon(outline, 255)
-        tint = _mix(ink, (255, 255, 255), generator.uniform(0.4, 0.8))
+        tint = _mix(ink, (255, 255, 255), generator.uniform(0.2, 0.7))
         image.paste(tint, mask=ImageChops.darker(inside, _texture(state, generator)))
     pen.line([*outline, *outline[:2]], _mix(ink, (0, 0, 0), 0.25), width=3, joint="curve")
     return image.reduce(_CANVAS // SIZE)

@@ -20,13 +20,21 @@ class Settled(NamedTuple):
     notes: list[str]
 
 
-def settle_splits(rows: list[Row], lists: PairLists | None, store: Store, name: str) -> Settled:
+def settle_splits(
+    rows: list[Row], lists: PairLists | None, store: Store, name: str, *, for_scoring: bool
+) -> Settled:
     notes: list[str] = []
+    saved = f"datasets/{name}/splits.json"
+    if for_scoring and all(row.split is None for row in rows) and not store.location.stat(saved):
+        notes.append("The dataset has no split, so all of it is scored as test.")
+        rows = [row._replace(split="test") for row in rows]
     if all(row.split is None for row in rows):
         notes.append("The dataset has no split, so one was made and saved under its name.")
-        rows = _split(rows, ("val", "test"), set(), store, f"datasets/{name}/splits.json", notes)
+        rows = _split(rows, ("val", "test"), set(), store, saved, notes)
         return Settled(rows, _pairs_of(rows), notes)
     if not any(row.split == "train" for row in rows):
+        if for_scoring:
+            return Settled(rows, _pairs_of(rows), notes)
         raise ScenError("No image is in the train split. Add some, or remove the split to have one made.")
     rows = _check_leaks(rows, notes, published=bool(lists and identify(lists)))
     rows = _within_lists(rows, lists, notes) if lists else _with_trained_words(rows, notes)

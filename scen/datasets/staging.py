@@ -111,7 +111,9 @@ def _stamp(source: Source, *trees: Tree | None) -> str:
     ]
     listings = [tree.stamp() for tree in dict.fromkeys(trees) if tree]
     code = [sha256(path.read_bytes()) for path in sorted(Path(__file__).parent.glob("*.py"))]
-    return digest(source.split_name, source.max_skipped, source.columns, files, listings, code)
+    return digest(
+        source.split_name, source.max_skipped, source.columns, source.for_scoring, files, listings, code
+    )
 
 
 def _shards(store: Store, dataset: Dataset) -> Shards:

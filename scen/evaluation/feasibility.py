@@ -19,9 +19,25 @@ def feasibility(
     seen: Tensor,  # pair ids
 ) -> Tensor:  # [S * O]
     """The mean of two similarities: the object's to those seen with the state, and the other way round."""
-    partners = torch.zeros(len(states) * len(objects), dtype=torch.bool, device=seen.device)
-    partners = partners.index_fill(0, seen, True).view(len(states), len(objects))
+    partners = _partners(seen, len(states), len(objects))
     return ((_nearest_partner(objects, partners) + _nearest_partner(states, partners.T).T) / 2).flatten()
+
+
+def plausibility(seen: Tensor, states: int, objects: int) -> Tensor:  # pair ids -> [S * O]
+    """A log prior for unseen pairs, and 0 for seen ones, from the list of seen pairs alone.
+
+    "Red shirt" is plausible if many paths such as red - dress - blue - shirt join its words.
+    """
+    partners = _partners(seen, states, objects).float()
+    weighted = partners / (partners.sum(dim=1, keepdim=True) * partners.sum(dim=0)).clamp(min=1).sqrt()
+    chain = torch.linalg.multi_dot
+    paths: Tensor = (chain([partners, weighted.T, weighted]) + chain([weighted, weighted.T, partners])) / 2
+    return ((paths + 0.02).log() * (1 - partners)).flatten()
+
+
+def _partners(seen: Tensor, states: int, objects: int) -> Tensor:
+    nothing = torch.zeros(states * objects, dtype=torch.bool, device=seen.device)
+    return nothing.index_fill(0, seen, True).view(states, objects)
 
 
 def _nearest_partner(embeddings: Tensor, partners: Tensor) -> Tensor:
@@ -33,8 +49,6 @@ def _nearest_partner(embeddings: Tensor, partners: Tensor) -> Tensor:
 
 def choose_feasible(scorer: Scorer, truth: Truth, seen: Tensor, unseen: Tensor, scores: Tensor) -> Tensor:
     """The unseen pairs above the decile of `scores` that does best on these images, in one scoring pass."""
-    if not len(unseen) or truth.is_seen.all():  # Without unseen images, dropping every pair would look best.
-        return unseen
     tiers = unseen[scores[unseen].argsort(descending=True, stable=True)].chunk(THRESHOLDS)
     best_seen = best_of(scorer, seen, 1)
     kept = accumulate((best_of(scorer, tier, 1) for tier in tiers), merge)

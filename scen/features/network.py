@@ -41,7 +41,7 @@ class Network:
         self._tower = tower.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def embed(self, images: Iterable[tuple[str, ImageSource]]) -> Iterator[tuple[list[str], Tensor]]:
-        """Batches of names and their features [B, F], in order. Unreadable images raise after the last batch."""
+        """Batches of names and features [B, F], in order. Unreadable images raise after the last batch."""
         problems: list[str] = []
         threads = min(os.cpu_count() or 1, 16) if self._device.type == "cpu" else 32
         with ThreadPoolExecutor(threads) as decoders:

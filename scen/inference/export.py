@@ -53,8 +53,8 @@ def _model_card(store: Store, run: Run) -> str:
     ]
     return f"""# SCEN model {run.run_id}
 
-It names the state and the object in an image, also in pairs that training never showed. It knows only the words
-below, and always names one pair, even for an image that shows none of them. The backbone keeps its own licence.
+It names the state and the object in an image, also in pairs that training never showed. It knows only
+the words below, and always names a pair, even for an image that shows none. The backbone has its own licence.
 
     scen predict THIS_FOLDER photo.jpg
 

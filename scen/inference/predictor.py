@@ -59,7 +59,7 @@ class Predictor:
     def stream(
         self, images: Images, *, topk: int = 3, pairs: Pairs = "feasible", bias: float | None = None
     ) -> Iterator[Prediction]:
-        """`predict`, a few images at a time. Unreadable images are reported together, after all the others."""
+        """`predict`, a few images at a time. Unreadable images are reported together, at the end."""
         decision = self._decision(pairs, bias, topk)
         return (
             row
@@ -86,7 +86,7 @@ class Predictor:
 
         def probabilities() -> Iterator[tuple[str, float]]:
             for names, features in self._embed(images):
-                scorer = self._deployed.scorer(features)
+                scorer = self._deployed.scorer(features, "open")
                 scores = torch.cat(list(scorer(wanted)), dim=1).T.double() + (0 if is_seen else decision.bias)
                 yield from zip(names, decision.probability(scorer, scores)[:, 0].tolist(), strict=True)
 
@@ -97,7 +97,7 @@ class Predictor:
         self, names: list[str], features: Tensor, decision: Decision, topk: int
     ) -> Iterator[Prediction]:
         k = min(topk, len(decision.seen) + len(decision.unseen))
-        scorer = self._deployed.scorer(features)
+        scorer = self._deployed.scorer(features, "open")
         ranking = decision.rank(scorer, decision.shortlist(scorer, k), k)
         for name, pairs, probabilities in zip(
             names, ranking.pairs.tolist(), ranking.probabilities.tolist(), strict=True

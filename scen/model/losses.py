@@ -43,8 +43,8 @@ def joint_loss(
 ) -> Tensor:
     """One softmax over the seen pairs. A departure from the paper.
 
-    Separate softmaxes reward the state classifier for guessing from the object, which is just what fails on an
-    unseen pair. Here the list of pairs already explains what goes with what, and unseen pairs are never wrong.
+    Separate softmaxes reward the state classifier for guessing from the object, which is what fails on an
+    unseen pair. Here the list of pairs explains what goes with what, and unseen pairs are never wrong.
     """
     count = object_logits.shape[1]
     # Whole rows are the quick thing to gather, so pairs come first.

@@ -33,7 +33,7 @@ class Scen(nn.Module):
 
     @torch.no_grad()
     def start_from_names(self, names: Tensor) -> None:  # [S + O, T]
-        """Start words with similar names at similar classifier rows. A random projection keeps the cosines."""
+        """Start words with similar names at similar classifier rows. A random projection keeps cosines."""
         projected = names @ torch.randn(names.shape[1], self.config.width, device=names.device)
         classifiers = self.state_classifier, self.object_classifier
         for classifier, rows in zip(
@@ -46,8 +46,11 @@ class Scen(nn.Module):
         return _compress(features).sub_(self.mean).div_(self.scale) if self.config.standardise else features
 
     def forward(self, features: Tensor) -> Tensor:  # [B, F] -> [B, S + O]
-        """A pair's score is its state's entry plus its object's: log p(state) + log p(object), up to a constant."""
+        """A pair scores its state's entry plus its object's: log p(state) + log p(object) + a constant."""
         return torch.cat(self.classify(self.prepare(features)), dim=1)
+
+    def word_embeddings(self) -> Tensor:  # [S + O, D]
+        return torch.cat([self.state_classifier.weight, self.object_classifier.weight])
 
     def classify(self, inputs: Tensor) -> tuple[Tensor, Tensor]:  # [B, F] -> [B, S], [B, O]
         return self.state_classifier(self.state_encoder(inputs)), self.object_classifier(

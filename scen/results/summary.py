@@ -40,15 +40,16 @@ def summarise(store: Store, dataset: str | None = None) -> Rows:
     return Rows(columns, [tuple(row.get(column) for column in columns) for row in rows])
 
 
-def summarise_runs(store: Store, run_ids: Sequence[str]) -> Rows:
-    """Top-1 figures of some runs on their own dataset, by split and world."""
+def summarise_runs(store: Store, run_ids: Sequence[str], fingerprint: str | None = None) -> Rows:
+    """Top-1 figures of some runs by split and world, on their own dataset unless another is named."""
     figures = ["auc", "hm", "seen", "unseen"]
     sql = f"""
         SELECT split, world, count(*), {", ".join(f"list({figure})" for figure in figures)}
-        FROM metrics JOIN runs USING (run_id, fingerprint) WHERE run_id IN ? AND topk = 1
+        FROM metrics JOIN runs USING (run_id)
+        WHERE run_id IN ? AND topk = 1 AND metrics.fingerprint = coalesce(?, runs.fingerprint)
         GROUP BY split, world ORDER BY split DESC, world
     """
-    found = query(store, sql, [list(run_ids)], runs=run_ids)
+    found = query(store, sql, [list(run_ids), fingerprint], runs=run_ids)
     rows = [(split, world, count, *map(spread, values)) for split, world, count, *values in found.rows]
     return Rows(["split", "world", "n", *figures], rows)
 

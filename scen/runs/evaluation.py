@@ -42,9 +42,8 @@ def evaluate_run(
     cases = _cases(store, run, open_dataset(store, version), split)
     if run.plan.extractor:
         extract_missing(store, run.plan.extractor, cases.samples.contents, device)
-    features = load_features(store, run.plan.features, cases.samples.contents)
+    features = load_features(store, run.plan.features, cases.samples.contents).to(device)
     deployed = restore(run, store.get(run.weights), device)
-    scorer = deployed.scorer(features.to(device))
     truth = truth_of(torch.from_numpy(cases.samples.pairs).to(device), run.vocabulary)
 
     metrics: list[dict[str, Any]] = []
@@ -52,6 +51,7 @@ def evaluate_run(
     predictions = []
     for world in WORLDS:
         keys = {"run_id": run.run_id, "fingerprint": version.fingerprint, "split": split, "world": world}
+        scorer = deployed.scorer(features, world)
         decision = deployed.decision(world, cases.pairs if world == "closed" else None)
         best = decision.shortlist(scorer, TOPK)
         counts = {

@@ -1,4 +1,4 @@
-"""Copy finished work into the tables. Keys and bytes are fixed, so any number of writers may do it at once."""
+"""Copy finished work into the tables. Keys and bytes are fixed, so many writers may do it at once."""
 
 import json
 from collections.abc import Mapping, Sequence

@@ -3,7 +3,7 @@
 import torch
 from safetensors.torch import load
 
-from scen.errors import ScenError
+from scen.errors import MismatchError
 from scen.model.scen import Scen
 from scen.runs.run import Run
 from scen.training.deployment import Deployed
@@ -19,8 +19,8 @@ def restore(run: Run, weights: bytes, device: torch.device) -> Deployed:
     try:
         model.load_state_dict(under("model.", tensors))
     except RuntimeError:
-        raise ScenError(
+        raise MismatchError(
             f"The model's code has changed shape since {run.run_id} was trained. Train again."
         ) from None
-    prior, feasible = tensors["prior"].to(device), tensors["feasible"].to(device)
-    return Deployed(model.to(device), vocabulary, prior, feasible, run.calibration)
+    names, offsets, feasible = (tensors[name].to(device) for name in ("names", "offsets", "feasible"))
+    return Deployed(model.to(device), vocabulary, names, offsets, feasible, run.calibration)

@@ -34,8 +34,8 @@ def open_storage(store: Store, name: str) -> BaseStorage:
             return RDBStorage(re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", url))
         except Exception as error:  # Its text, and its cause's, may quote the URL and so the password.
             raise ScenError(
-                f"Cannot open SCEN_STUDY_STORAGE ({type(error).__name__}). It must be the postgresql:// URL of a "
-                "running server, and needs the `postgres` extra."
+                f"Cannot open SCEN_STUDY_STORAGE ({type(error).__name__}). It must be the postgresql:// URL "
+                "of a running server, and needs the `postgres` extra."
             ) from None
     path = journal_path(store, name)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -62,8 +62,8 @@ def start_study(store: Store, plan: StudyPlan) -> optuna.Study:
         part for part, value in plan.identity.items() if study.user_attrs["identity"].get(part) != value
     ]:
         raise ScenError(
-            f"Study '{plan.name}' was started with another {' and '.join(changed)}, so its trials would not be "
-            "comparable. Repeat its first command, or choose another --study."
+            f"Study '{plan.name}' was started with another {' and '.join(changed)}, so its trials would "
+            "not be comparable. Repeat its first command, or choose another --study."
         )
     release_trials(study, plan)
     return study

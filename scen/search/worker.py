@@ -47,7 +47,7 @@ def run_trials(store: Store, plan: StudyPlan, slot: int, device: torch.device) -
             plan.deadline and time.time() > plan.deadline
         ):
             return
-        # TPE repeats itself among few choices, and returns to where trials fail, since it learns nothing there.
+        # TPE repeats itself among few choices, and returns to where trials fail, as it learns nothing there.
         sampler = optuna.samplers.RandomSampler if repeats or failures else optuna.samplers.TPESampler
         # One seed for all workers, or for a resumed study, would repeat trials too.
         study.sampler = sampler(seed=int(digest(plan.seed, slot, len(trials)), 16) % 2**32)
@@ -103,7 +103,7 @@ def _run(
 
 
 def _train(trainer: Trainer, trial: optuna.Trial) -> bool:
-    """Whether the trial was pruned. Reports are by tenths of the run, so that long runs cost no more of them."""
+    """Whether the trial was pruned. It reports by tenths of the run, however many epochs that has."""
     reported = 0
     for epoch in trainer.epochs():
         if (percent := 10 * epoch.epoch // trainer.epoch_count * 10) > reported:

@@ -115,7 +115,7 @@ class Trainer:
 
     @contextmanager
     def _random(self, epoch: int) -> Iterator[None]:
-        """Each epoch has its own stream, so a checkpoint needs no random state, and the caller's is untouched."""
+        """Each epoch has its own stream, so a checkpoint needs no random state. The caller's is kept."""
         with torch.random.fork_rng([self._device] if self._device.type == "cuda" else []):
             seed = int(digest(self._seed, epoch), 16)
             torch.default_generator.manual_seed(seed)

@@ -26,7 +26,7 @@ def draw_negatives(
     objects: Tensor,  # [B]
     count: int,
 ) -> Tensor:  # [B, B]
-    """Marks, for each anchor, `count` of the anchors that differ in state and object, or all if there are fewer."""
+    """Marks, for each anchor, up to `count` of the other anchors that differ in state and in object."""
     irrelevant = (states[:, None] != states) & (objects[:, None] != objects)
     if count >= len(states):
         return irrelevant

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding_bag, pad
 
 from scen.errors import DivergedError, MismatchError
 from scen.evaluation.shortlist import IMAGES_PER_BLOCK, Scorer
@@ -28,12 +28,21 @@ def word_scores(model: Scen, features: Tensor) -> Tensor:  # [N, F] -> [N, S + O
     return scores
 
 
-def pair_scorer(words: Tensor, objects: int) -> Scorer:  # [N, S + O]
+def pair_scorer(
+    words: Tensor,  # [N, S + O]
+    objects: int,
+    offsets: Tensor | None = None,  # [S * O], added to each pair's score
+) -> Scorer:
     states = words.shape[1] - objects
-    tables = [rows.T.contiguous() for rows in words.split(IMAGES_PER_BLOCK)]
+    # A last row of ones lets one weighted sum add a pair's state, its object and its offset.
+    tables = [pad(rows.T, (0, 0, 0, 1), value=1).contiguous() for rows in words.split(IMAGES_PER_BLOCK)]
 
     def scorer(pairs: Tensor) -> Iterator[Tensor]:
-        both = torch.stack([pairs // objects, states + pairs % objects], dim=1)
-        return (embedding_bag(both, table, mode="sum") for table in tables)
+        rows = torch.stack(
+            [pairs // objects, states + pairs % objects, torch.full_like(pairs, states + objects)], dim=1
+        )
+        weights = words.new_ones(rows.shape)
+        weights[:, 2] = 0 if offsets is None else offsets[pairs]
+        return (embedding_bag(rows, table, mode="sum", per_sample_weights=weights) for table in tables)
 
     return scorer

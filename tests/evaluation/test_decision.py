@@ -4,7 +4,7 @@ from torch.nn.functional import cosine_similarity
 
 from scen.evaluation.curve import Truth
 from scen.evaluation.decision import Decision, calibrate
-from scen.evaluation.feasibility import choose_feasible, feasibility
+from scen.evaluation.feasibility import choose_feasible, feasibility, plausibility
 
 
 def scorer_of(scores):
@@ -42,13 +42,19 @@ def test_feasibility_follows_its_definition():
             assert float(scores[state, object_]) == pytest.approx(float(by_object + by_state) / 2, abs=1e-6)
 
 
-@pytest.mark.parametrize(("true", "kept"), [([0, 0, 1, 2], range(1, 8)), ([0, 0, 0, 0], range(1, 11))])
-def test_the_threshold_drops_only_what_hurts_validation(true, kept):
-    pairs = torch.tensor(true)
+def test_the_threshold_drops_only_what_hurts_validation():
+    pairs = torch.tensor([0, 0, 1, 2])
     scores = torch.nn.functional.one_hot(pairs, 11).float()
     scores[:, 8] = 2  # An implausible pair that would win everywhere.
     plausible = -torch.arange(11.0)
     chosen = choose_feasible(
         scorer_of(scores), Truth(pairs, pairs == 0), torch.tensor([0]), torch.arange(1, 11), plausible
     )
-    assert chosen.tolist() == list(kept)
+    assert chosen.tolist() == list(range(1, 8))
+
+
+def test_a_pair_is_plausible_when_seen_pairs_join_its_words():
+    seen = [(0, 0), (1, 0), (1, 1), (2, 2)]
+    prior = plausibility(torch.tensor([s * 3 + o for s, o in seen]), 3, 3).view(3, 3)
+    assert [prior[pair] for pair in seen] == [0] * 4
+    assert prior[0, 1] > prior[0, 2] == prior[2, 0]

@@ -22,9 +22,9 @@ def test_siglips_text_tower_knows_colours_before_any_training(store, photos):
     settings = {"features.backbone": "siglip", "features.size": 112, "train.epochs": 1, "train.min_steps": 1}
     run = tiny.pipeline(store, photos, settings, ["val"])
     data = load_training_data(store, run.plan, CPU)
-    assert restore(run, store.get(run.weights), CPU).prior.shape == data.text.shape == (7, 768)
+    assert restore(run, store.get(run.weights), CPU).names.shape == data.text.shape == (7, 768)
     guessed = (data.train.features[:, -768:] @ data.text[:4].T).argmax(dim=1)
     assert (guessed == data.train.pairs // 3).float().mean() > 0.6
 
     untrained = Trainer(data, run.plan.config, 0).best_model()
-    assert deploy(untrained, data).prior.any()
+    assert deploy(untrained, data).names.any()

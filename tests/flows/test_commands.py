@@ -53,6 +53,18 @@ def test_a_new_version_scores_the_previous_model_and_test_comes_later(
     assert query(store, "SELECT count(test_auc) FROM runs").rows == [(2,)]
 
 
+def test_a_table_without_a_split_is_scored_whole_but_for_trained_images(
+    scen, prefect_url, quick, photos, tmp_path
+):
+    store = open_store(str(tmp_path / "scen-store"))
+    tiny.pipeline(store, photos, quick)
+    labels = tiny.draw(tmp_path / "more", each=7) / "labels.csv"
+    pd.read_csv(labels).drop(columns="split").to_csv(labels, index=False)
+    table = scen("evaluate", "latest", labels, PREFECT_API_URL=prefect_url).stdout
+    assert [line.split()[0] for line in table.splitlines()[2:]] == ["test", "test"]
+    assert query(store, "SELECT DISTINCT images FROM metrics WHERE excluded_images = 32").rows == [(52,)]
+
+
 def test_an_ablation_spreads_over_devices(scen, prefect_url, photos, config_file, tmp_path):
     command = ("ablate", photos, "--config", config_file, "--seeds", "2", "--devices", "cpu,cpu", "--json")
     outcome = json.loads(scen(*command, PREFECT_API_URL=prefect_url).stdout)

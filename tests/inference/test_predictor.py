@@ -20,7 +20,8 @@ def trained(tmp_path_factory, photos, quick):
 
 def test_predictions_are_the_tables_open_world_answers(trained, photos):
     store, _, model = trained
-    sql = "SELECT image, rank, state, object, probability, is_seen FROM predictions WHERE world = 'open' ORDER BY ALL"
+    sql = """SELECT image, rank, state, object, probability, is_seen
+        FROM predictions WHERE world = 'open' ORDER BY ALL"""
     table = query(store, sql).rows
     rows = model.predict([photos / name for name in dict.fromkeys(row[0] for row in table)])
     assert [(row.rank, row.state, row.object, row.is_seen) for row in rows] == [

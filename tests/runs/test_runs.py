@@ -25,7 +25,8 @@ def test_the_tables_agree_with_each_other(store, photos, quick):
     assert query(store, "SELECT max(val_auc), count(*) FROM history").rows == [(row["val_auc"], 3)]
     assert (row["run_id"], row["dataset"], row["epochs"]) == (run.run_id, "tiny", 3)
     counted = """
-        SELECT any_value(accuracy_deployed), 100 * count_if(p.state = true_state AND p.object = true_object) / any_value(images)
+        SELECT any_value(accuracy_deployed),
+            100 * count_if(p.state = true_state AND p.object = true_object) / any_value(images)
         FROM metrics JOIN predictions p USING (split, world) WHERE rank <= topk GROUP BY split, world, topk"""
     published, recounted = zip(*query(store, counted).rows, strict=True)
     assert len(published) == 12

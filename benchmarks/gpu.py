@@ -1,0 +1,70 @@
+"""Check a GPU against the CPU, and time it: `python -m benchmarks.gpu [DEVICE]`.
+
+It needs torch, timm, pyarrow and pydantic, but no network, no Prefect and no data.
+"""
+
+import sys
+from functools import partial
+
+import torch
+
+from benchmarks import inputs
+from benchmarks.measure import seconds, show
+from scen.devices import describe, open_device
+from scen.evaluation.metrics import merit
+from scen.settings import resolve
+from scen.training.data import TrainingData, truth_of
+from scen.training.deployment import deploy
+from scen.training.loop import Trainer
+from scen.training.step import Networks, Step
+
+SMALL = inputs.Size(12, 12, 90, 30, 2_000, 2_000)
+
+
+def check(preset: str, device: torch.device) -> None:
+    here, there = (inputs.features(SMALL, device=str(each)) for each in ("cpu", device))
+    config = resolve(preset, {"train.epochs": 10, "train.learning_rate": 1e-3})
+    first, second = Trainer(there, config, 0), Trainer(there, config, 0)
+    next(first.epochs())
+    second.restore({name: tensor.cpu() for name, tensor in first.state().items()}, first.history)
+    reference = Trainer(here, config, 0)
+    trained = [max(epoch.merit for epoch in trainer.epochs()) for trainer in (reference, second)]
+    show(
+        f"`{preset}`: validation AUC on the CPU, and resumed on the device",
+        f"{trained[0]:.1f}, {trained[1]:.1f}",
+    )
+    assert abs(trained[0] - trained[1]) < 3, "the devices draw other random numbers, but should end as well"
+
+    def open_auc(data: TrainingData) -> float:
+        deployed = deploy(second.best_model().to(data.val.features.device), data)
+        best = deployed.decision("open").shortlist(deployed.scorer(data.val.features, "open"), 1)
+        return merit(best, truth_of(data.val.pairs, data.vocabulary))
+
+    scored = open_auc(there), open_auc(here)
+    show(f"`{preset}`: one model's open-world AUC on both", f"{scored[0]:.2f}, {scored[1]:.2f}")
+    assert abs(scored[0] - scored[1]) < 0.2
+
+    if device.type == "cuda":
+        step = Step(Networks(512, there.vocabulary, config).to(device), there.train, there.vocabulary, config)
+        step(anchors := torch.arange(128, device=device))
+        torch.cuda.set_sync_debug_mode("error")
+        step(anchors)
+        torch.cuda.set_sync_debug_mode("default")
+
+
+def main() -> None:
+    device = open_device(sys.argv[1] if len(sys.argv) > 1 else "cuda")
+    print(describe(device))
+    for preset in ("paper", "default"):
+        check(preset, device)
+    epochs = Trainer(
+        inputs.features(inputs.UT_ZAPPOS, device=str(device)), resolve("paper-ut-zappos"), 0
+    ).epochs()
+    show(
+        "`paper-ut-zappos`: 500 times the best of 3 epochs",
+        f"{500 * seconds(partial(next, epochs), 3):.0f} s",
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+"""The stages through Python."""
+
+from functools import partial
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+import scen
+from benchmarks import baselines, inputs
+from benchmarks.measure import Setting, seconds, show
+from scen.datasets.dataset import read_samples
+from scen.datasets.source import Source
+from scen.datasets.staging import stage
+from scen.features.cache import extract_missing
+from scen.features.extractor import prepare_extractor, unpacked
+from scen.features.network import Network
+from scen.model import linear
+from scen.runs.plan import make_plan
+from scen.runs.training import load_training_data
+from scen.settings import Settings, resolve
+from scen.store.store import Store, open_store
+from scen.training.loop import Trainer
+from scen.training.records import Epoch
+from tests.evaluation import dense
+
+CPU = torch.device("cpu")
+
+
+def limits(setting: Setting) -> None:
+    matrix = torch.randn(2048, 2048)
+    for name, product in (("torch.mm", torch.mm), ("oneDNN, as SCEN uses it", linear.linear)):
+        show(
+            f"float32 matrix product, {name}",
+            f"{2 * 2048**3 / 1e9 / seconds(partial(product, matrix, matrix), 8):.0f} GFLOP/s",
+        )
+    files = list(inputs.photo_dataset(setting.folder / "photos-16000", 16_000).glob("*.jpg"))
+    show(
+        "reading small cached files",
+        f"{len(files) / seconds(lambda: [f.read_bytes() for f in files], 2):,.0f} files/s",
+    )
+
+
+def training(setting: Setting) -> None:
+    for name, size in (("Fashion", inputs.FASHION), ("C-GQA", inputs.CGQA)):
+        for preset, width in (("paper", 512), ("default", 2048)):
+            epochs = Trainer(inputs.features(size, width), resolve(preset), 0).epochs()
+            with FlopCounterMode(display=False, custom_mapping=_ONEDNN) as counter:
+                next(epochs)
+            elapsed = seconds(partial(next, epochs), 3)
+            rate = counter.get_total_flops() / 1e9 / elapsed
+            show(f"`{preset}` epoch with validation, {name}'s size", f"{elapsed:.2f} s, {rate:.0f} GFLOP/s")
+    show(
+        "baseline epoch, Fashion's size",
+        f"{seconds(partial(baselines.epoch, inputs.features(inputs.FASHION))):.2f} s",
+    )
+
+    if setting.dataset:
+        store = open_store(str(setting.folder / "store"))
+        dataset = stage(Source(uri=setting.dataset), store)
+        plan = make_plan(dataset, resolve("default", {"train.epochs": 2}), "default", store)
+        if plan.extractor:
+            contents = (
+                read_samples(store, dataset, "train").contents + read_samples(store, dataset, "val").contents
+            )
+            extract_missing(store, plan.extractor, contents, CPU)
+        history: list[Epoch] = []
+        elapsed = seconds(
+            lambda: history.extend(Trainer(load_training_data(store, plan, CPU), plan.config, 0).epochs())
+        )
+        show(
+            "`default`, 2 epochs from your dataset's stored features",
+            f"{elapsed:.2f} s, AUC {history[-1].merit:.1f}",
+        )
+
+
+def _product_flops(inputs: torch.Size, weight: torch.Size, *_: object, **__: object) -> int:
+    return 2 * inputs.numel() * weight[0]
+
+
+_ONEDNN = {torch.ops.mkldnn._linear_pointwise: _product_flops} if torch.backends.mkldnn.is_available() else {}
+
+
+def extraction(setting: Setting) -> None:
+    store = open_store(str(setting.folder / "store"))
+    for count, width, height in ((640, 60, 80), (128, 2000, 1500)):
+        files = [inputs.jpeg(number % 16, width, height) for number in range(count)]
+        for preset in ("paper", "default"):
+            show(f"`{preset}`, {width} x {height}", _extraction_rate(store, preset, {}, files))
+        show(
+            f"baseline, {width} x {height}",
+            f"{128 / seconds(partial(baselines.extract, files[:128]), 2):.0f} images/s",
+        )
+
+
+def backbones(setting: Setting) -> None:
+    store, files = (
+        open_store(str(setting.folder / "store")),
+        [inputs.jpeg(number, 60, 80) for number in range(32)],
+    )
+    for name, size in (("resnet50", 160), ("dinov2", 112), ("dinov2", 224), ("siglip", 112), ("siglip", 224)):
+        show(
+            f"{name} at {size} px",
+            _extraction_rate(store, "default", {"features.backbone": name, "features.size": size}, files),
+        )
+
+
+def _extraction_rate(store: Store, preset: str, settings: Settings, files: list[bytes]) -> str:
+    extractor = prepare_extractor(resolve(preset, settings).features, store)
+    with unpacked(extractor.weights, store) as folder:
+        network = Network(extractor, folder, CPU)
+    images = [("image", partial(bytes, file)) for file in files]
+    return f"{len(files) / seconds(lambda: list(network.embed(images)), 2):.0f} images/s"
+
+
+def evaluation(_: Setting) -> None:
+    size = inputs.MIT_STATES
+    count = size.seen + size.unseen
+    torch.manual_seed(0)
+    ids = torch.randperm(size.states * size.objects)[:count]
+    pairs, seen = (
+        torch.stack([ids // size.objects, ids % size.objects], dim=1),
+        torch.arange(count) < size.seen,
+    )
+    scores, truth = torch.randn(size.held_out, count), torch.randint(count, (size.held_out,))
+    scores[torch.arange(size.held_out), truth] += 3
+    for name, work in (
+        ("scen.score", partial(scen.score, scores, pairs, truth, seen)),
+        ("dense baseline", partial(dense.evaluate, scores, pairs, truth, seen, 1)),
+        ("one pass over the scores", scores.amax),
+    ):
+        show(f"{name}, 12,995 x 1,662", f"{seconds(work, 3):.3f} s")
