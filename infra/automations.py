@@ -11,6 +11,7 @@ from flows.remote import MAX_ATTEMPTS
 TAG = "scen"
 
 _START_SECONDS = 600
+_SETTLE_SECONDS = 10
 _LONGEST_RUN_SECONDS = 30 * 24 * 3600
 
 
@@ -40,9 +41,9 @@ def automations(coordinators: list[UUID], jobs: list[UUID], lost_seconds: int) -
             within=_START_SECONDS,
         ),
         _automation(
-            "scen-resubmit",
-            f"Gives a coordinator {MAX_ATTEMPTS} attempts. It does the same for its own jobs.",
-            {"state": "SCHEDULED", "name": "AwaitingRetry", "message": "It crashed, and is submitted again."},
+            "scen-interrupted",
+            f"Marks a crashed coordinator that has had fewer than {MAX_ATTEMPTS} attempts.",
+            {"state": "CRASHED", "name": "Interrupted", "message": "It will be resubmitted.", "force": True},
             posture="Reactive",
             match={"prefect.run-count": [str(count) for count in range(1, MAX_ATTEMPTS)]},
             match_related=_deployments(coordinators),
@@ -51,10 +52,21 @@ def automations(coordinators: list[UUID], jobs: list[UUID], lost_seconds: int) -
             expect=_events("Crashed"),
             within=_LONGEST_RUN_SECONDS,
         ),
+        _automation(
+            "scen-resubmit",
+            "Submits an interrupted coordinator again. Coordinators do that for their own jobs.",
+            {"state": "SCHEDULED", "name": "AwaitingRetry", "message": "It crashed, and is resubmitted."},
+            posture="Proactive",
+            match_related=_deployments(coordinators),
+            after=_events("Interrupted"),
+            expect=_events("Pending", "Running"),
+            # A worker reports a crash twice, and its second report would end an attempt made at once.
+            within=_SETTLE_SECONDS,
+        ),
     ]
 
 
-def _automation(name: str, description: str, new_state: dict[str, str], **trigger: Any) -> AutomationCore:
+def _automation(name: str, description: str, new_state: dict[str, object], **trigger: Any) -> AutomationCore:
     match = {"prefect.resource.id": "prefect.flow-run.*", **trigger.pop("match", {})}
     return AutomationCore.model_validate(
         {
