@@ -1,0 +1,93 @@
+import shutil
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from PIL import Image
+
+from tests import tiny
+from tests.cluster.stack import eventually
+
+pytestmark = pytest.mark.cluster
+
+STORE = "s3://scen/nightly-store"
+
+
+def fire(cluster):
+    """Move the nightly schedule to a few seconds from now, and wait for the run that the server makes."""
+    deployment = cluster.deployment("train")
+    path = f"/deployments/{deployment['id']}/schedules/{deployment['schedules'][0]['id']}"
+
+    def scheduled_in(seconds):
+        at = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=seconds)
+        cluster.api("PATCH", path, schedule={"cron": f"{at:%M %H %d %m * %S}", "timezone": "UTC"})
+        eventually(lambda: datetime.now(UTC) > at)
+        return cluster.runs(expected_start_time={"after_": at.isoformat(), "before_": at.isoformat()})
+
+    # A busy scheduler can miss a moment that is so near.
+    (run,) = next(filter(None, map(scheduled_in, (5, 10, 30, 90))))
+    assert run["auto_scheduled"]
+    eventually(lambda: cluster.run(run["id"])["state_type"] in ("COMPLETED", "FAILED", "CRASHED"))
+    assert cluster.run(run["id"])["state_type"] == "COMPLETED", cluster.logs(run["id"])
+    return cluster.jobs(run["id"])
+
+
+def kinds(jobs):
+    return [job["parameters"]["job"]["kind"] for job in jobs]
+
+
+def extracted(cluster, job):
+    (line,) = eventually(lambda: [line for line in cluster.logs(job["id"]) if line.startswith("Extracted")])
+    return int(line.split()[-2])
+
+
+def forget(cluster, relay):
+    shutil.rmtree(cluster.folder / "caches")
+    relay.fetched.clear()
+
+
+def fetched(relay, prefix):
+    return sorted(key.removeprefix(prefix) for key in relay.fetched if key.startswith(prefix))
+
+
+def test_the_schedule_trains_from_s3_and_then_does_only_what_is_new(cluster, relay, inputs, tmp_path):
+    photos = tiny.draw(tmp_path / "photos", each=9)
+    cluster.set_up(
+        SCEN_STORE=STORE,
+        SCEN_NIGHTLY_DATASET=cluster.upload(photos, "photos"),
+        SCEN_NIGHTLY_CONFIG=inputs.config,
+        SCEN_NIGHTLY_CRON="0 0 29 2 *",
+    )
+    elsewhere = {"SCEN_STORE": STORE, "SCEN_CACHE": str(tmp_path / "cache")}
+
+    forget(cluster, relay)
+    jobs = fire(cluster)
+    assert kinds(jobs) == ["extract", "train"]
+    assert fetched(relay, "photos/") == sorted(path.name for path in photos.iterdir())
+    assert extracted(cluster, jobs[0]) == 108
+    (first,) = cluster.query("SELECT * FROM runs", **elsewhere)
+    assert (first["dataset"], first["epochs"], jobs[1]["name"]) == ("photos", 3, f"train {first['run_id']}")
+    assert 0 < first["val_auc"] <= 100
+    (old_shard,) = set(fetched(relay, "nightly-store/images/data/"))
+
+    forget(cluster, relay)
+    assert fire(cluster) == []
+    assert fetched(relay, "photos/") == fetched(relay, "nightly-store/images/data/") == []
+    assert cluster.query("SELECT * FROM runs", **elsewhere) == [first]
+
+    forget(cluster, relay)
+    (more := tmp_path / "more").mkdir()
+    Image.new("RGB", (32, 32), "red").save(more / "new.png")
+    (more / "labels.csv").write_text((photos / "labels.csv").read_text() + "new.png,red,block,val\n")
+    cluster.upload(more, "photos")
+    jobs = fire(cluster)
+    assert kinds(jobs) == ["extract", "train", "evaluate"]
+    assert fetched(relay, "photos/") == ["labels.csv", "new.png"]
+    assert old_shard not in fetched(relay, "nightly-store/images/data/")
+    assert extracted(cluster, jobs[0]) == 1
+    scored = cluster.query(
+        "SELECT run_id, images FROM metrics WHERE split = 'val' AND world = 'closed' AND topk = 1 "
+        f"AND fingerprint != '{first['fingerprint']}'",
+        **elsewhere,
+    )
+    new = jobs[1]["name"].removeprefix("train ")
+    assert {row["run_id"]: row["images"] for row in scored} == {first["run_id"]: 35, new: 35}

@@ -1,0 +1,60 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.cluster.stack import eventually
+
+pytestmark = pytest.mark.cluster
+
+
+def test_a_run_submitted_before_any_worker_says_so_and_waits(cluster, early):
+    assert "No worker of the pool 'cpu' is online" in early.errors()
+    assert cluster.run(early.flow_run())["state_name"] == "Completed"
+
+
+def test_submit_prints_the_runs_that_the_tables_hold(cluster, early):
+    first, second = early.json()["runs"]
+    rows = cluster.query(f"SELECT run_id, seed, device FROM runs WHERE config_id = '{first[:12]}' ORDER BY 2")
+    assert rows[:2] == [
+        {"run_id": first, "seed": 0, "device": "cpu"},
+        {"run_id": second, "seed": 1, "device": "cpu"},
+    ]
+    assert list(early.json()) == ["runs"]
+
+
+def test_the_coordinator_is_on_the_cpu_pool_and_each_seed_on_the_gpu_pool(cluster, early):
+    jobs = cluster.jobs(early.flow_run())
+    assert cluster.run(early.flow_run())["work_pool_name"] == "cpu"
+    assert [job["name"] for job in jobs] == ["extract tiny", *(f"train {id}" for id in early.json()["runs"])]
+    assert {job["work_pool_name"] for job in jobs} == {"gpu"}
+
+
+def test_stage_prints_its_counts(cluster, inputs):
+    staged = cluster.scen("stage", inputs.dataset, "--submit").json()
+    assert (staged["states"], staged["objects"]) == (4, 3)
+    assert staged["splits"]["val"] == {"images": 20, "seen_pairs": 8, "unseen_pairs": 2}
+
+
+def test_a_failed_job_fails_its_coordinator_and_neither_is_retried(cluster, submit, inputs, tmp_path):
+    backbone = shutil.copytree(Path(inputs.config).with_name("backbone"), tmp_path / "backbone")
+    (backbone / "model.safetensors").write_bytes(b"not weights")
+    command = submit("train", "--backbone", backbone)
+
+    assert "The job to extract tiny ended as Failed. Cannot load the backbone's weights" in command.refusal()
+    run = cluster.run(command.flow_run())
+    assert (run["state_name"], run["run_count"]) == ("Failed", 1)
+    assert [job["state_name"] for job in cluster.jobs(run["id"])] == ["Failed"]
+
+
+def test_a_run_shows_its_results_and_logs_on_the_server(cluster, early):
+    artifacts = cluster.api(
+        "POST", "/artifacts/filter", artifacts={"flow_run_id": {"any_": [early.flow_run()]}}
+    )
+    assert sorted(artifact["key"] for artifact in artifacts) == ["scen-outcome", "scen-results"]
+    eventually(lambda: any("32 train, 20 val, 20 test" in line for line in cluster.logs(early.flow_run())))
+
+
+def test_a_password_in_a_uri_never_reaches_the_server(servers):
+    command = servers.scen("stage", "s3://key:pass/word@bucket/photos", "--submit", "--no-wait")
+    assert command.refusal() == "An s3:// URI cannot hold credentials. Put them in the AWS_* variables."
