@@ -111,6 +111,7 @@ def _require_ports(first: int) -> None:
 
 def _start_servers(stack: Stack, services: Services) -> None:
     stack.start("postgres", *services.postgres())
+    stack.callback(services.remove_sockets)
     stack.start("seaweedfs", *services.seaweedfs())
     stack.wait_for(lambda: psycopg.connect(os.environ["SCEN_STUDY_STORAGE"]).close())
     stack.start("prefect", *services.prefect())

@@ -7,6 +7,7 @@ import secrets
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -61,8 +62,15 @@ class Services:
         ports = [f"-{name}={port}" for port, name in enumerate(_WEED_PORTS, self._s3_port)]
         network = [f"-ip={HOST}", f"-ip.bind={HOST}", "-s3.port.iceberg=0", "-master.telemetry=false", *ports]
         volumes = ["-master.volumeSizeLimitMB=1024", "-volume.max=1000", "-volume.preStopSeconds=0"]
-        command = [_program("weed"), "server", "-dir=.", "-s3", "-s3.config=s3.json", *network, *volumes]
-        return command, {"cwd": folder}
+        command = [_program("weed"), "-logtostderr", "server", "-dir=.", "-s3", "-s3.config=s3.json"]
+        return [*command, *network, *volumes], {"cwd": folder}
+
+    def remove_sockets(self) -> None:
+        """SeaweedFS leaves these behind, and would not start on the same ports for another user."""
+        for port, _ in enumerate(_WEED_PORTS, self._s3_port):
+            for path in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                with suppress(OSError):
+                    path.unlink()
 
     def prefect(self) -> tuple[list[str], dict[str, Any]]:
         settings = {
