@@ -23,8 +23,7 @@ class ModelConfig(Record):
     width: int = Field(128, ge=1, description="Width of the state and object prototypes.")
     stm_hidden: int = Field(128, ge=1, description="Hidden units of the generator and the discriminator.")
     standardise: bool = Field(True, description="Take features' signed roots, and standardise them.")
-    layer_norm: bool = Field(True, description="Normalise the encoders' hidden units.")
-    input_dropout: float = Field(0.1, ge=0, lt=1, description="Dropout on the features.")
+    layer_norm: bool = Field(True, description="Layer norms in the encoders and the STM.")
     dropout: float = Field(0.5, ge=0, lt=1, description="Dropout on the encoders' hidden units.")
     plausibility: bool = Field(
         True, description="In the open world, favour pairs that the seen ones make likely."
@@ -34,7 +33,7 @@ class ModelConfig(Record):
 class ContrastConfig(Record):
     tau_state: float = Field(0.1, gt=0, description="Temperature of the state space.")
     tau_object: float = Field(0.1, gt=0, description="Temperature of the object space.")
-    negatives: int = Field(64, ge=1, description="K: irrelevant images for each anchor, from its batch.")
+    negatives: int = Field(256, ge=1, description="K: irrelevant images for each anchor, from its batch.")
     positives: Literal["batch", "dataset"] = Field("batch", description="Where positives are drawn from.")
 
 

@@ -10,7 +10,6 @@ paper: &paper
   model.stm_hidden: 256
   model.standardise: false
   model.layer_norm: false
-  model.input_dropout: 0
   model.dropout: 0
   model.plausibility: false
   contrast.tau_state: 0.1

@@ -18,7 +18,6 @@ class Scen(nn.Module):
         self.config = config
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
-        self.input_dropout = Dropout(config.input_dropout)
         self.state_encoder = _encoder(features, config)
         self.object_encoder = _encoder(features, config)
         self.state_classifier = Linear(config.width, states)

@@ -1,4 +1,8 @@
-"""The State Transition Module, which only training uses."""
+"""The State Transition Module, which only training uses.
+
+At a high learning rate the two players drive each other's outputs into the thousands and wreck the encoders.
+Layer norms bound both.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +17,10 @@ class Generator(nn.Module):
     def __init__(self, features: int, config: ModelConfig) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            Linear(2 * config.width, config.stm_hidden), nn.ReLU(), Linear(config.stm_hidden, features)
+            Linear(2 * config.width, config.stm_hidden),
+            nn.ReLU(),
+            Linear(config.stm_hidden, features),
+            _bound(features, config),
         )
 
     def forward(self, state: Tensor, object_: Tensor) -> Tensor:  # [B, D], [B, D] -> [B, F]
@@ -23,4 +30,11 @@ class Generator(nn.Module):
 
 def discriminator(features: int, config: ModelConfig) -> nn.Module:
     """Gives the logit [B, 1] that features are real."""
-    return nn.Sequential(Linear(features, config.stm_hidden), nn.LeakyReLU(0.2), Linear(config.stm_hidden, 1))
+    hidden = config.stm_hidden
+    return nn.Sequential(
+        Linear(features, hidden), _bound(hidden, config), nn.LeakyReLU(0.2), Linear(hidden, 1)
+    )
+
+
+def _bound(width: int, config: ModelConfig) -> nn.Module:
+    return nn.LayerNorm(width, elementwise_affine=False) if config.layer_norm else nn.Identity()

@@ -71,11 +71,10 @@ class Step:
         model, weights, contrast = self._networks.model, self._config.loss, self._config.contrast
         states, objects = self._states[anchors], self._objects[anchors]
         real = self._inputs(anchors)
-        inputs = model.input_dropout(real)
         state_contrast = object_contrast = adversarial = reclassification = judged = real.new_zeros(())
 
-        h_s, h_s_positive = self._encode(model.state_encoder, inputs, anchors, states, self._same_state)
-        h_o, h_o_positive = self._encode(model.object_encoder, inputs, anchors, objects, self._same_object)
+        h_s, h_s_positive = self._encode(model.state_encoder, real, anchors, states, self._same_state)
+        h_o, h_o_positive = self._encode(model.object_encoder, real, anchors, objects, self._same_object)
         logits = model.state_classifier(h_s), model.object_classifier(h_o)
         if weights.joint:
             classifier = joint_loss(
@@ -111,7 +110,7 @@ class Step:
     ) -> tuple[Tensor, Tensor]:
         """The prototypes of the anchors, and of their positives."""
         if self._config.loss.contrast and self._config.contrast.positives == "dataset":
-            positives = self._networks.model.input_dropout(self._inputs(pool.draw(anchors)))
+            positives = self._inputs(pool.draw(anchors))
             prototypes, partners = encoder(torch.cat([inputs, positives])).chunk(2)
             return prototypes, partners
         prototypes = encoder(inputs)
@@ -126,6 +125,5 @@ class Step:
         )
 
     def _reclassify(self, virtual: Tensor, states: Tensor, objects: Tensor) -> Tensor:
-        model = self._networks.model
-        logits = model.classify(model.input_dropout(virtual))
+        logits = self._networks.model.classify(virtual)
         return classifier_loss(*logits, states, objects, smoothing=self._config.loss.label_smoothing)
