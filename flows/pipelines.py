@@ -5,7 +5,7 @@ from prefect import flow
 from scen.datasets.dataset import open_dataset
 from scen.datasets.source import Source
 from scen.runs.plan import ablation_rows
-from scen.runs.run import run_ids
+from scen.runs.run import require_runs
 from scen.search.plan import best_config_key, check_name
 from scen.search.space import parse_space
 from scen.settings import resolve
@@ -87,13 +87,13 @@ def evaluate(run: str, store: str, dataset: Source | None = None, splits: Splits
     )
     steps.evaluate_model(found, data, splits, store)
     steps.publish_runs([found.run_id], store)
-    return announce(Outcome(runs=(found.run_id,), staged=staged(data)), store)
+    return announce(Outcome(runs=(found.run_id,), staged=staged(data) if dataset else None), store)
 
 
 @flow(name="scen-publish", flow_run_name="publish {store}", persist_result=False)
 def publish(store: str) -> Outcome:
     """Write whatever the tables lack of the store's finished runs."""
-    steps.publish_runs(run_ids(open_store(store)), store)
+    steps.publish_runs(require_runs(open_store(store)), store)
     return announce(Outcome(), store)
 
 

@@ -18,7 +18,16 @@ from scen.errors import ScenError, StorageUnavailableError
 from scen.pairs import HeldOutSplit, Split
 from scen.runs.plan import Plan, make_plan
 from scen.runs.publication import publish_members, publish_run
-from scen.runs.run import Run, find_run, finished_run, is_evaluated, latest_run, mark_latest
+from scen.runs.run import (
+    Evaluation,
+    Run,
+    evaluation_key,
+    find_run,
+    finished_run,
+    is_evaluated,
+    latest_run,
+    mark_latest,
+)
 from scen.search.plan import StudyPlan
 from scen.search.space import Space
 from scen.store.store import open_store
@@ -89,17 +98,15 @@ def train_seeds(dataset: Dataset, plans: Sequence[Plan], training: Training, sto
     opened, splits = open_store(store), scored_splits(dataset, training.splits)
     attempt = str(flow_run.id) if training.force else None
     seeds = range(training.seed, training.seed + training.seeds)
-    jobs = {
-        plan.run_id(seed): TrainJob(plan=plan, seed=seed, splits=splits, attempt=attempt)
-        for seed in seeds
-        for plan in plans
-    }
-    for run_id in list(jobs):
-        if run := finished_run(opened, run_id, attempt):
-            logger.info("Run %s is reused; it was trained on %s. --force trains afresh.", run_id, run.device)
-            if is_evaluated(opened, run, dataset.version, splits):
-                del jobs[run_id]
-    fan_out(list(jobs.values()), store)
+    jobs: list[Job] = []
+    for run_id, (plan, seed) in {p.run_id(seed): (p, seed) for seed in seeds for p in plans}.items():
+        if not (run := finished_run(opened, run_id, attempt)):
+            jobs.append(TrainJob(plan=plan, seed=seed, splits=splits, attempt=attempt))
+            continue
+        logger.info("Run %s is reused; it was trained on %s. --force trains afresh.", run_id, run.device)
+        if not is_evaluated(opened, run, dataset.version, splits):
+            jobs.append(EvaluateJob(run_id=run_id, dataset=dataset.version, splits=splits))
+    fan_out(jobs, store)
     return [[plan.run_id(seed) for seed in seeds] for plan in plans]
 
 
@@ -120,6 +127,13 @@ def score_previous_model(dataset: Dataset, store: str) -> None:
             job = EvaluateJob(run_id=previous.run_id, dataset=dataset.version, splits=("val",), optional=True)
             fan_out([job], store)
         publish_run(opened, previous.run_id)
+        scored = opened.read(evaluation_key(previous, dataset.version, "val"), Evaluation)
+        if scored and scored.closed.auc is not None:
+            logger.info(
+                "The previous model, %s, has AUC %.1f on this validation set",
+                previous.run_id,
+                scored.closed.auc,
+            )
 
 
 @step

@@ -9,7 +9,7 @@ ENV DO_NOT_TRACK=1 \
     PYTHONUNBUFFERED=1 \
     SCEN_CACHE=/cache
 
-# torch.compile builds its launchers with a C compiler.
+# Triton, which PyTorch may call on a GPU, builds its launchers with a C compiler.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends gcc libc6-dev \
     && rm -rf /var/lib/apt/lists/* \

@@ -26,7 +26,11 @@ def run(flow: str, launch: Launch, **parameters: object) -> None:
         with prefect_api(), terminal.logs_and_bars():
             from .. import pipelines
 
-            outcome = getattr(pipelines, flow)(**parameters)
+            try:
+                outcome = getattr(pipelines, flow)(**parameters)
+            except KeyboardInterrupt:
+                terminal.say("Stopped. The same command goes on from what has been saved.")
+                raise
     if outcome:
         _show(flow, outcome, launch)
 
@@ -68,5 +72,5 @@ def _show(flow: str, outcome: Outcome, launch: Launch) -> None:
         terminal.print_table(rows)
     if outcome.best_config:
         terminal.say(f"Best config: {outcome.best_config}")
-    if outcome.runs:
+    if outcome.runs and not outcome.staged:  # A report is of a run's own dataset.
         terminal.say(f"For the details: scen report {outcome.name or outcome.runs[0]}")

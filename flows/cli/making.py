@@ -110,8 +110,12 @@ def publish(launch: Launch) -> None:
 
     Example: scen publish --store s3://bucket/scen
     """
+    from scen.runs.run import require_runs
+    from scen.store.store import open_store
+
     from . import launching
 
+    require_runs(open_store(launch.store))
     launching.run("publish", launch)
 
 

@@ -4,11 +4,14 @@ import csv
 import json
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scen.errors import ScenError
 from scen.results.formats import csv_cell, printable
+
+from .terminal import say
 
 if TYPE_CHECKING:
     from scen import Prediction
@@ -29,10 +32,19 @@ _ROW_GROUP = 20_000
 def writer(output: Path | None, as_json: bool) -> Callable[[Predictions], None]:
     if not output:
         return _json if as_json else _terminal
-    if as_json or output.suffix.lower() not in (".csv", ".parquet"):
-        raise ScenError(f"--output must end in .csv or .parquet, and excludes --json; it is {output}.")
+    if as_json:
+        raise ScenError("--json prints the rows and --output writes them. Give one of the two.")
+    if output.suffix.lower() not in (".csv", ".parquet"):
+        raise ScenError(f"Cannot write {output}. Give --output a .csv or .parquet file.")
     output.parent.mkdir(parents=True, exist_ok=True)
-    return partial(_csv if output.suffix.lower() == ".csv" else _parquet, output)
+    return partial(_file, output)
+
+
+def _file(path: Path, predictions: Predictions) -> None:
+    rows = iter(predictions)
+    first = next(rows)  # If no image can be read, an earlier file stays as it is.
+    say(f"Writing to {path}")
+    (_csv if path.suffix.lower() == ".csv" else _parquet)(path, chain([first], rows))
 
 
 def _terminal(predictions: Predictions) -> None:

@@ -61,7 +61,7 @@ def retrieve(
     from .predictions import writer
 
     write = writer(output, json)
-    write(scen.load(run, store=store, device=devices).retrieve(state, object, images, topk=topk))
+    write(scen.load(run, store=store, device=devices).stream_retrieval(state, object, images, topk=topk))
 
 
 def export(

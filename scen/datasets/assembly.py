@@ -7,7 +7,7 @@ from scen.datasets.contents import store_contents
 from scen.datasets.dataset import Dataset, SplitCounts, Version
 from scen.datasets.findings import findings
 from scen.datasets.pair_lists import read_pair_list
-from scen.datasets.rows import Labels, Pair, PairLists, Row
+from scen.datasets.rows import Labels, Pair, PairLists, Row, counted, examples
 from scen.datasets.source import Source
 from scen.datasets.splits import settle_splits
 from scen.datasets.tree import Tree
@@ -36,6 +36,11 @@ def assemble(source: Source, name: str, labels: Labels, root: Tree | None, store
     allowed = None
     if source.allowed_pairs:
         allowed = tuple(sorted({*vocabulary.seen, *read_pair_list(source.allowed_pairs, vocabulary)}))
+        if barred := {*pairs["val"], *pairs["test"]} - set(allowed):
+            split_notes.append(
+                f"The allowed pairs lack {counted(len(barred), 'held-out pair')}, whose images the open "
+                f"world will count as wrong: {examples(' '.join(vocabulary.names(pair)) for pair in barred)}."
+            )
     rows.sort(key=lambda row: (row.content, row.pair, row.split, row.image))
     samples = hashlib.sha256()
     for row in rows:

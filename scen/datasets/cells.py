@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile
@@ -29,8 +30,9 @@ def read_sheets(data: bytes, uri: str) -> list[Sheet]:
 
 
 def read_lines(data: bytes, uri: str) -> list[str]:
+    """UTF-8, or the UTF-16 of Excel's "Unicode Text". Older encodings cannot be told from each other."""
     try:
-        return io.StringIO(data.decode("utf-8-sig"), newline=None).readlines()
+        return io.StringIO(data.decode(json.detect_encoding(data)), newline=None).readlines()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ScenError(

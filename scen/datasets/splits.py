@@ -29,7 +29,9 @@ def settle_splits(
         notes.append("The dataset has no split, so all of it is scored as test.")
         rows = [row._replace(split="test") for row in rows]
     if all(row.split is None for row in rows):
-        notes.append("The dataset has no split, so one was made and saved under its name.")
+        notes.append(
+            "The dataset has no split, so it has the one made for its name. A new --name splits afresh."
+        )
         rows = _split(rows, ("val", "test"), set(), store, saved, notes)
         return Settled(rows, _pairs_of(rows), notes)
     if not any(row.split == "train" for row in rows):
@@ -71,7 +73,7 @@ def _split(
     if len(kept) < len(rows):
         notes.append(
             f"Left out {counted(len(rows) - len(kept), 'image')} whose pair is barred from the split "
-            "that their group or a copy is in."
+            "that their group or a copy is in. Groups that each show fewer pairs would lose fewer."
         )
     return kept
 

@@ -34,7 +34,8 @@ def split_rows(
     images = Counter(row.pair for row in rows)
     pair_keys = {pair: _key("pair", *map(fold, pair)) for pair in images}
     earlier_roles = {pair: saved.roles[key] for pair, key in pair_keys.items() if key in saved.roles}
-    own = _own_sides(rows, saved)
+    # An image whose corrected label does not fit its saved split counts as new, rather than being lost.
+    own = _own_sides(rows, saved, earlier_roles)
     earlier_sides = {
         index: side for index, unit in enumerate(units) if (side := _earlier_side(unit, own, saved))
     }
@@ -51,7 +52,9 @@ def split_rows(
                 for key in _keys(row)
             }
             new_roles = {pair_keys[pair]: role for pair, role in roles.items()}
-            return Outcome(kept, Assignments(sides=new_sides | saved.sides, roles=new_roles | saved.roles))
+            moved = {row.content[:16]: row.split for row in kept if row.split}
+            all_sides = new_sides | saved.sides | moved
+            return Outcome(kept, Assignments(sides=all_sides, roles=new_roles | saved.roles))
     if earlier_sides:
         remedy = "The split that is saved under this dataset's name no longer fits: give a new --name."
     elif not set(held_out) <= set(roles.values()):
@@ -79,12 +82,13 @@ def _first(sides: Collection[Split | None]) -> Split | None:
     return next((split for split in SPLITS if split in sides), None)
 
 
-def _own_sides(rows: list[Row], saved: Assignments) -> dict[str, Split]:
+def _own_sides(rows: list[Row], saved: Assignments, roles: dict[Pair, Split]) -> dict[str, Split]:
     """The saved split of each content. Its path still finds an image that was retouched, or its features."""
     own: dict[str, Split] = {}
     for row in rows if saved.sides else ():
         content, path, *_ = _keys(row)
-        if side := saved.sides.get(content) or _first({saved.sides.get(path), own.get(row.content)}):
+        side = saved.sides.get(content) or _first({saved.sides.get(path), own.get(row.content)})
+        if side and roles.get(row.pair) in ("train", side):
             own[row.content] = side
     return own
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from scen.devices import open_device, parse_devices
 from scen.errors import ScenError
-from scen.inference.predictor import Predictor, as_features
+from scen.inference.predictor import Predictor, as_features, as_pairs
 from scen.pairs import Vocabulary
 from scen.settings import Settings, resolve
 from scen.training.data import Rows, TrainingData
@@ -31,7 +31,7 @@ def fit(
     Validation chooses the epoch, the bias and the feasible pairs, so it should show seen and unseen pairs.
     """
     config, where = resolve(preset, settings), open_device(parse_devices(device)[0])
-    train_names, val_names = ([(str(s), str(o)) for s, o in each] for each in (labels, val_labels))
+    train_names, val_names = as_pairs(labels, "labels"), as_pairs(val_labels, "val_labels")
     states, objects = (tuple(sorted({pair[part] for pair in train_names + val_names})) for part in (0, 1))
     vocabulary = Vocabulary(states=states, objects=objects, seen=())
 

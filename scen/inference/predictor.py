@@ -1,7 +1,6 @@
 """A trained model in use."""
 
 import difflib
-import heapq
 import math
 import os
 from collections.abc import Iterable, Iterator
@@ -78,20 +77,33 @@ class Predictor:
 
     def retrieve(self, state: str, object: str, images: Images, *, topk: int = 10) -> list[Prediction]:
         """The `topk` images that most probably show this pair."""
+        return list(self.stream_retrieval(state, object, images, topk=topk))
+
+    def stream_retrieval(
+        self, state: str, object: str, images: Images, *, topk: int = 10
+    ) -> Iterator[Prediction]:
+        """`retrieve`, with unreadable images reported after the ranking of the others."""
         (pair,) = self._ids([(state, object)])
         wanted, is_seen = pair_ids([pair], self._device), pair in self._seen
         decision = self._decision("feasible", None, topk)
         if not is_seen:
             decision = decision._replace(unseen=torch.cat([decision.unseen, wanted]).unique())
 
-        def probabilities() -> Iterator[tuple[str, float]]:
+        best: list[tuple[str, float]] = []
+        problem = None
+        try:
             for names, features in self._embed(images):
                 scorer = self._deployed.scorer(features, "open")
                 scores = torch.cat(list(scorer(wanted)), dim=1).T.double() + (0 if is_seen else decision.bias)
-                yield from zip(names, decision.probability(scorer, scores)[:, 0].tolist(), strict=True)
-
-        best = heapq.nlargest(topk, probabilities(), key=lambda item: item[1])
-        return [Prediction(name, rank, state, object, p, is_seen) for rank, (name, p) in enumerate(best, 1)]
+                batch = zip(names, decision.probability(scorer, scores)[:, 0].tolist(), strict=True)
+                best = sorted([*best, *batch], key=lambda item: -item[1])[:topk]
+        except ScenError as error:
+            problem = error
+        yield from (
+            Prediction(name, rank, state, object, p, is_seen) for rank, (name, p) in enumerate(best, 1)
+        )
+        if problem:
+            raise problem
 
     def _rank(
         self, names: list[str], features: Tensor, decision: Decision, topk: int
@@ -112,6 +124,10 @@ class Predictor:
                 "Train on the images, or give features to predict_features() in Python."
             )
         given = [images] if isinstance(images, str | os.PathLike | Image.Image) else list(images)
+        if odd := [image for image in given if not isinstance(image, str | os.PathLike | Image.Image)]:
+            raise ScenError(
+                f"Images must be paths or Pillow images, not {type(odd[0]).__name__}. See Image.fromarray."
+            )
         sources: list[Iterable[tuple[str, ImageSource]]] = [
             [(str(place), image)] if isinstance(image, Image.Image) else find_images([os.fspath(image)])
             for place, image in enumerate(given)
@@ -126,15 +142,13 @@ class Predictor:
             if isinstance(pairs, str | os.PathLike):
                 ids = set(read_pair_list(os.fspath(pairs), self.vocabulary))
             else:
-                ids = set(self._ids(list(pairs)))
+                ids = set(self._ids(as_pairs(pairs, "pairs")))
             decision = decision._replace(
                 seen=pair_ids(ids & self._seen, self._device), unseen=pair_ids(ids - self._seen, self._device)
             )
         return decision if bias is None else decision._replace(bias=bias)
 
     def _ids(self, pairs: list[tuple[str, str]]) -> list[int]:
-        if not pairs:
-            raise ScenError("`pairs` is empty. Give at least one (state, object).")
         for place, (kind, known) in enumerate(
             (("state", self.vocabulary.states), ("object", self.vocabulary.objects))
         ):
@@ -153,3 +167,10 @@ def as_features(array: ArrayLike, name: str) -> Tensor:
             f"`{name}` must be finite numbers, a row for each image; its shape is {tuple(rows.shape)}."
         )
     return rows
+
+
+def as_pairs(pairs: Iterable[tuple[str, str]], name: str) -> list[tuple[str, str]]:
+    given = list(pairs)
+    if not given or any(np.shape(pair) != (2,) for pair in given):
+        raise ScenError(f'`{name}` must be (state, object) tuples, as in [("red", "car")].')
+    return [(str(state), str(object_)) for state, object_ in given]

@@ -25,8 +25,17 @@ def summarise(store: Store, dataset: str | None = None) -> Rows:
     """
     datasets = _grouped(query(store, sql).as_dicts(), "dataset")
     if dataset is not None and dataset not in datasets:
-        known = ", ".join(datasets) or "none"
-        raise ScenError(f"{store.uri} has no run on '{dataset}'. The datasets with runs are: {known}.")
+        # The same data under a second name reuses the runs of the first.
+        keys = {entry.key for entry in store.location.list(f"datasets/{dataset}/versions")}
+        every = [run for runs in datasets.values() for run in runs]
+        if not (
+            same := [
+                run for run in every if Version(name=dataset, fingerprint=run["fingerprint"]).key in keys
+            ]
+        ):
+            known = ", ".join(datasets) or "none"
+            raise ScenError(f"{store.uri} has no run on '{dataset}'. The datasets with runs are: {known}.")
+        datasets[dataset] = same
     rows: list[Row] = []
     for name in datasets if dataset is None else [dataset]:
         versions = _grouped(datasets[name], "fingerprint")
@@ -42,7 +51,7 @@ def summarise(store: Store, dataset: str | None = None) -> Rows:
 
 def summarise_runs(store: Store, run_ids: Sequence[str], fingerprint: str | None = None) -> Rows:
     """Top-1 figures of some runs by split and world, on their own dataset unless another is named."""
-    figures = ["auc", "hm", "seen", "unseen"]
+    figures = ["auc", "hm", "seen", "unseen", "auc_exact", "accuracy_deployed"]
     sql = f"""
         SELECT split, world, count(*), {", ".join(f"list({figure})" for figure in figures)}
         FROM metrics JOIN runs USING (run_id)
@@ -51,7 +60,7 @@ def summarise_runs(store: Store, run_ids: Sequence[str], fingerprint: str | None
     """
     found = query(store, sql, [list(run_ids), fingerprint], runs=run_ids)
     rows = [(split, world, count, *map(spread, values)) for split, world, count, *values in found.rows]
-    return Rows(["split", "world", "n", *figures], rows)
+    return Rows(["split", "world", "seeds", *figures], rows)
 
 
 def summarise_members(store: Store, name: str) -> Rows:

@@ -91,7 +91,10 @@ def _cases(store: Store, run: Run, dataset: Dataset, split: HeldOutSplit) -> Cas
     def translated(pairs: list[int]) -> list[int | None]:
         return run.vocabulary.ids([dataset.vocabulary.names(pair) for pair in pairs])
 
-    trained = set(read_samples(store, open_dataset(store, run.plan.dataset), "train").contents)
+    own = open_dataset(store, run.plan.dataset)
+    trained = set(read_samples(store, own, "train").contents)
+    if split == "test" and (tuned := set(read_samples(store, own, "val").contents) & set(samples.contents)):
+        logger.info("%d of these test images were the run's validation, which may flatter it", len(tuned))
     pairs = translated(samples.pairs.tolist())
     fresh = [row for row, content in enumerate(samples.contents) if content not in trained]
     kept = [row for row in fresh if pairs[row] is not None]

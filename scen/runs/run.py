@@ -76,29 +76,31 @@ def mark_latest(store: Store, name: str, runs: list[Run]) -> None:
     store.write(f"latest/{name}.json", Latest(run_id=best.run_id))
 
 
-def run_ids(store: Store) -> list[str]:
-    return _names(store, "runs")
+def require_runs(store: Store) -> list[str]:
+    """The ids of the store's finished runs."""
+    if not (ids := _names(store, "runs")):
+        raise ScenError(
+            f"{store.uri} holds no trained model. Run `scen train`, or point --store at your store."
+        )
+    return ids
 
 
 def find_run(store: Store, reference: str) -> Run:
     """From an id, a unique prefix of one, `latest:NAME` or `latest`."""
+    ids = require_runs(store)
     word, _, name = reference.partition(":")
     if word == "latest":
         known = _names(store, "latest")
         matches = [each for each in known if name in ("", each)]
         kind, remedy = "datasets with runs", "latest:NAME"
     else:
-        known = run_ids(store)
+        known = ids
         matches = (
             [reference] if reference in known else [each for each in known if each.startswith(reference)]
         )
         kind, remedy = "runs", "a whole id"
-    if not known:
-        raise ScenError(
-            f"{store.uri} holds no trained model. Run `scen train`, or point --store at your store."
-        )
     if len(matches) != 1:
-        listed = ", ".join((matches or known)[:10])
+        listed = ", ".join((matches or known)[:10]) or "there is none yet, so give a run id"
         raise ScenError(
             f"'{reference}' matches {len(matches)} {kind} in {store.uri}. Give {remedy}: {listed}."
         )

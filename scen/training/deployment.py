@@ -12,7 +12,7 @@ from scen.evaluation.feasibility import choose_feasible, feasibility, plausibili
 from scen.evaluation.metrics import merit
 from scen.evaluation.shortlist import Scorer, shortlist
 from scen.model.scen import Scen
-from scen.pairs import Vocabulary, World
+from scen.pairs import WORLDS, Vocabulary, World
 from scen.training.data import TrainingData, split_candidates, truth_of
 from scen.training.records import Calibration
 from scen.training.scoring import pair_scorer, word_scores
@@ -81,10 +81,11 @@ def deploy(model: Scen, data: TrainingData) -> Deployed:
         decision = calibrate(lambda rows: pair_scorer(words[rows], objects, added), truth, seen, unseen)
         return Calibration(bias=decision.bias, temperature=decision.temperature)
 
-    calibration: dict[World, Calibration] = {
-        "closed": calibrated(closed, None),
-        "open": calibrated(feasible, offsets),
-    }
+    calibration: dict[World, Calibration] = dict.fromkeys(WORLDS, calibrated(closed, None))
+    if torch.isin(
+        truth.pairs, feasible
+    ).any():  # Otherwise no unseen image could show what the bias should be.
+        calibration["open"] = calibrated(feasible, offsets)
     return Deployed(model, vocabulary, names, offsets, feasible, calibration)
 
 

@@ -139,3 +139,13 @@ def test_features_of_the_same_images_get_the_same_split():
 def test_the_reason_is_given_when_no_split_exists(rows, message):
     with pytest.raises(ScenError, match=message):
         split_rows(rows, FRESH, HELD_OUT)
+
+
+def test_correcting_a_label_loses_no_image_and_moves_no_other():
+    rows = full_grid(5, 6)
+    before, saved = split_rows(rows, FRESH, HELD_OUT)
+    renamed = [each._replace(pair=("new", each.pair[1])) if each.pair[0] == "s0" else each for each in rows]
+    after, saved = split_rows(renamed, saved, HELD_OUT)
+    assert len(after) == len(rows)
+    assert {each for each in before if each.pair[0] != "s0"} <= set(after)
+    assert set(split_rows(renamed, saved, HELD_OUT).rows) == set(after)

@@ -61,6 +61,10 @@ def test_a_table_reads_the_same_however_it_was_saved(variant):
     assert read(VARIANTS[variant]) == EXPECTED
 
 
+def test_excels_unicode_text_reads_like_utf8():
+    assert read(separated("\t").encode("utf-16")) == EXPECTED
+
+
 def test_a_spreadsheet_reads_like_text():
     rows = [["Photos"], [], HEADER, *CELLS[:2], ["c.jpg", "None", 7, "test"]]
     assert read(workbook([["About this file"]], rows), "labels.XLSX") == EXPECTED

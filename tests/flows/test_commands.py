@@ -99,6 +99,7 @@ def test_predictions_are_written_whole_and_stay_text(scen, photos, quick, tmp_pa
         "bad.jpg"
         in scen("predict", "latest", "bad.jpg", "=1+1.png", "--output", "p.parquet", status=2).stderr
     )
+    scen("predict", "latest", "bad.jpg", "--output", "p.parquet", status=2)
     assert pd.read_parquet(tmp_path / "p.parquet").to_dict("records") == rows
     scen("retrieve", "latest", "red", "dot", "=1+1.png", "--output", "p.csv")
     assert pd.read_csv(tmp_path / "p.csv").image.tolist() == ["'=1+1.png"]

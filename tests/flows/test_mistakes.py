@@ -48,6 +48,7 @@ def run(tmp_path, monkeypatch, capsys):
         ("predict ./model/x PHOTOS", "scen export"),
         ("predict latest PHOTOS --output p.xlsx", r"\.csv or \.parquet"),
         ("export latest out", "no trained model"),
+        ("publish", "no trained model"),
         ("results", "holds no results"),
         ("report", "holds no results"),
         ("query SELEC", "The tables are"),

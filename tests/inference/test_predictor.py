@@ -69,6 +69,17 @@ def test_unreadable_images_are_listed_after_the_others_are_predicted(trained, ph
     assert next(rows).image.endswith("b.png")
     with pytest.raises(scen.ScenError, match=r"(?s)a\.jpg.*c\.jpg"):
         next(rows)
+    ranked = trained[2].stream_retrieval("red", "bar", tmp_path)
+    assert next(ranked).image.endswith("b.png")
+    with pytest.raises(scen.ScenError, match="Cannot read 2"):
+        next(ranked)
+
+
+def test_arguments_of_the_wrong_kind_are_explained(trained, photos):
+    with pytest.raises(scen.ScenError, match="not ndarray"):
+        trained[2].predict(np.zeros((4, 4, 3)))
+    with pytest.raises(scen.ScenError, match="tuples"):
+        trained[2].predict(photos, pairs=["red dot"])
 
 
 def test_an_export_predicts_alone_and_notices_damage(trained, photos, tmp_path):

@@ -73,8 +73,18 @@ def test_the_table_after_training_holds_only_those_runs_on_their_own_dataset(sto
         publish_scores(store, run, "val", 77, fingerprint="e" * 16)
     publish_scores(store, publish_run(store, "a", 0), "test", 8)
     summary = summarise_runs(store, ["a-0", "a-1"])
-    assert summary.columns == ["split", "world", "n", "auc", "hm", "seen", "unseen"]
-    assert summary.rows == [
+    assert summary.columns == [
+        "split",
+        "world",
+        "seeds",
+        "auc",
+        "hm",
+        "seen",
+        "unseen",
+        "auc_exact",
+        "accuracy_deployed",
+    ]
+    assert [row[:7] for row in summary.rows] == [
         ("val", "closed", 2, "12.0 ± 2.8", "40.0 ± 0.0", "80.0 ± 0.0", "60.0 ± 0.0"),
         ("val", "open", 2, "6.0 ± 1.4", "40.0 ± 0.0", "40.0 ± 0.0", "30.0 ± 0.0"),
         ("test", "closed", 1, "8.0", "40.0", "80.0", "60.0"),

@@ -4,6 +4,8 @@ import shutil
 import pytest
 import torch
 
+from scen.datasets.source import Source
+from scen.datasets.staging import stage
 from scen.errors import MismatchError, ScenError
 from scen.results.query import query
 from scen.runs import plan as plans
@@ -118,3 +120,15 @@ def test_runs_are_found_by_id_prefix_or_latest(store, photos, quick):
     ):
         with pytest.raises(ScenError, match=message):
             find_run(store, name)
+
+
+def test_a_users_list_is_the_open_world(tmp_path, store, photos, quick):
+    (tmp_path / "pairs.txt").write_text("blue block\n")
+    dataset = stage(Source(uri=str(photos), allowed_pairs=str(tmp_path / "pairs.txt")), store)
+    assert any("lack 3 held-out pairs" in note for note in dataset.notes)
+    plan = tiny.prepare(store, photos, quick).model_copy(update={"dataset": dataset.version})
+    run = train_run(store, plan, 0, CPU)
+    evaluate_run(store, run, dataset.version, "test", CPU)
+    publish_run(store, run.run_id)
+    assert query(store, "SELECT DISTINCT candidates FROM metrics WHERE world = 'open'").rows == [(9,)]
+    assert run.calibration["open"] == run.calibration["closed"]

@@ -1,0 +1,75 @@
+"""The manual's commands, run as written."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from scen.config import RunConfig
+from scen.settings import flatten, resolve
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def run_blocks(page, folder):
+    """Runs each block of `scen` commands or of Python, and returns what they print."""
+    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+    blocks = [
+        (language, code) for language, code in blocks if language == "python" or code.startswith("scen ")
+    ]
+    assert blocks
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    printed = ""
+    for language, code in blocks:
+        command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
+        result = subprocess.run(
+            command, cwd=folder, env=environment, capture_output=True, text=True, check=False
+        )
+        assert result.returncode == 0, f"{code}\n{result.stderr}"
+        assert "Traceback" not in result.stderr
+        printed += result.stdout
+    return printed
+
+
+@pytest.mark.slow
+def test_the_readme_and_the_queries(tmp_path):
+    printed = run_blocks("README.md", tmp_path)
+    assert 40 < float(re.search(r"^test +closed +1 +([\d.]+)", printed, re.MULTILINE)[1]) < 95
+    assert "val_auc" in run_blocks("docs/results.md", tmp_path)
+
+
+@pytest.mark.slow
+def test_the_walkthrough(tmp_path):
+    from scen.datasets.demo import draw_demo
+
+    draw_demo(tmp_path / "drawn")
+    for image in (tmp_path / "drawn/images").iterdir():
+        state, object_, number = image.name.split("-")
+        (folder := tmp_path / "photos" / f"{state}_{object_}").mkdir(parents=True, exist_ok=True)
+        image.rename(folder / number)
+    named = re.findall(
+        r"^photos/red_star/\S+ (\w+ \w+) ", run_blocks("docs/walkthrough.md", tmp_path), re.MULTILINE
+    )
+    assert named.count("red star") > len(named) / 2
+    assert (tmp_path / "scen-report.html").exists()
+
+
+def test_the_table_of_config_keys_is_true():
+    rows = re.findall(
+        r"^\| `(\w+\.\w+)` \| (\S+) \| (\S+) \|", (ROOT / "docs/training.md").read_text(), re.MULTILINE
+    )
+    assert [key for key, *_ in rows] == list(flatten(RunConfig().model_dump()))
+    for column, preset in enumerate(("default", "paper"), start=1):
+        assert resolve(
+            "paper-cgqa", {row[0]: None if row[column] == "null" else row[column] for row in rows}
+        ) == resolve(preset)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
