@@ -33,7 +33,7 @@ class ModelConfig(Record):
 class ContrastConfig(Record):
     tau_state: float = Field(0.1, gt=0, description="Temperature of the state space.")
     tau_object: float = Field(0.1, gt=0, description="Temperature of the object space.")
-    negatives: int = Field(256, ge=1, description="K: irrelevant images for each anchor, from its batch.")
+    negatives: int = Field(10, ge=1, description="K: irrelevant images for each anchor, from its batch.")
     positives: Literal["batch", "dataset"] = Field("batch", description="Where positives are drawn from.")
 
 

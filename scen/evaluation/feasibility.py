@@ -48,10 +48,13 @@ def _nearest_partner(embeddings: Tensor, partners: Tensor) -> Tensor:
 
 
 def choose_feasible(scorer: Scorer, truth: Truth, seen: Tensor, unseen: Tensor, scores: Tensor) -> Tensor:
-    """The unseen pairs above the decile of `scores` that does best on these images, in one scoring pass."""
+    """The unseen pairs above the lowest decile of `scores` that does well on these images. One pass."""
     tiers = unseen[scores[unseen].argsort(descending=True, stable=True)].chunk(THRESHOLDS)
     best_seen = best_of(scorer, seen, 1)
     kept = accumulate((best_of(scorer, tier, 1) for tier in tiers), merge)
     merits = [merit(Shortlist(best_seen, best_unseen), truth) for best_unseen in kept]
-    last = max(range(len(tiers)), key=lambda tier: (merits[tier], tier))  # A tie drops less.
+    # A threshold that spares these n unseen pairs will still drop one in n + 1 of those that come later.
+    # So a gain must exceed that share, or a small validation set would rule out pairs that really occur.
+    count = len(truth.pairs[~truth.is_seen].unique())
+    last = max(tier for tier, value in enumerate(merits) if value >= max(merits) * count / (count + 1))
     return torch.cat(tiers[: last + 1]).sort().values

@@ -20,7 +20,7 @@ Value = bool | int | float | str | None
 DEFAULT_SPACE: dict[str, Any] = {
     "contrast.tau_state": {"low": 0.03, "high": 1.0, "log": True},
     "contrast.tau_object": {"low": 0.03, "high": 1.0, "log": True},
-    "contrast.negatives": {"low": 4, "high": 256, "log": True},
+    "contrast.negatives": {"low": 2, "high": 128, "log": True},
     "loss.beta": {"low": 0.003, "high": 1.0, "log": True},
     "loss.contrast": {"low": 0.01, "high": 2.0, "log": True},
 }

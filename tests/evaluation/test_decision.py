@@ -53,6 +53,16 @@ def test_the_threshold_drops_only_what_hurts_validation():
     assert chosen.tolist() == list(range(1, 8))
 
 
+def test_a_small_gain_on_few_unseen_pairs_drops_nothing():
+    pairs = torch.tensor([0] * 10 + [1] * 10)
+    scores = torch.nn.functional.one_hot(pairs, 11).float()
+    scores[-1, 8] = 2
+    truth, unseen = Truth(pairs, pairs == 0), torch.arange(1, 11)
+    assert torch.equal(
+        choose_feasible(scorer_of(scores), truth, torch.tensor([0]), unseen, -torch.arange(11.0)), unseen
+    )
+
+
 def test_a_pair_is_plausible_when_seen_pairs_join_its_words():
     seen = [(0, 0), (1, 0), (1, 1), (2, 2)]
     prior = plausibility(torch.tensor([s * 3 + o for s, o in seen]), 3, 3).view(3, 3)
