@@ -35,13 +35,13 @@ def score(
     if len(ids.unique()) < len(ids):
         raise ScenError("`pairs` names the same pair twice. Give each pair one column.")
     sorted_ids, order = ids.sort()
-    kind = np.result_type(matrix.dtype, np.float32)
+    table = torch.as_tensor(np.require(matrix, np.result_type(matrix.dtype, np.float32), "CW"))
+    if len(bad := (~(table.amax(dim=1) < torch.inf)).nonzero()):
+        raise ScenError(f"Row {int(bad[0])} of `scores` holds NaN or +inf. Use -inf to rule a candidate out.")
 
     def scorer(candidates: Tensor) -> Iterator[Tensor]:
-        chosen = order[torch.searchsorted(sorted_ids, candidates)].numpy()
-        for start in range(0, len(matrix), IMAGES_PER_BLOCK):
-            block = matrix[start : start + IMAGES_PER_BLOCK].take(chosen, axis=1)
-            yield torch.from_numpy(block.astype(kind, copy=False)).T
+        chosen = order[torch.searchsorted(sorted_ids, candidates)]
+        return (rows.gather(1, chosen.expand(len(rows), -1)).T for rows in table.split(4 * IMAGES_PER_BLOCK))
 
     mask, rows = torch.from_numpy(is_seen.astype(bool)), torch.from_numpy(columns.astype(np.int64))
     best = shortlist(scorer, ids[mask], ids[~mask], min(topk, len(ids)))
@@ -63,7 +63,5 @@ def _check(scores: np.ndarray, pairs: np.ndarray, truth: np.ndarray, seen: np.nd
         raise ScenError(f"`truth` must hold each image's column, a whole number from 0 to {count - 1}.")
     if not np.isin(seen, (0, 1)).all():
         raise ScenError("`seen` must hold true or false for each pair.")
-    if len(bad := np.flatnonzero(~(scores.max(axis=1) < np.inf))):
-        raise ScenError(f"Row {bad[0]} of `scores` holds NaN or +inf. Use -inf to rule a candidate out.")
     if topk < 1:
         raise ScenError(f"topk must be at least 1, not {topk}.")

@@ -79,12 +79,16 @@ def _top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     count, images = scores.shape
     groups = count // _GROUP
     if groups <= 2 * k:
-        values, rows = scores.topk(k, dim=0)
-        return values, rows
+        return _largest(scores, k)
     whole = groups * _GROUP
-    best_groups = scores[:whole].unflatten(0, (groups, _GROUP)).amax(dim=1).topk(k, dim=0).indices
+    _, best_groups = _largest(scores[:whole].unflatten(0, (groups, _GROUP)).amax(dim=1), k)
     members = best_groups.unsqueeze(1) * _GROUP + torch.arange(_GROUP, device=scores.device).unsqueeze(1)
     rest = torch.arange(whole, count, device=scores.device).unsqueeze(1).expand(-1, images)
     rows = torch.cat([members.flatten(0, 1), rest])
-    values, places = scores.gather(0, rows).topk(k, dim=0)
+    values, places = _largest(scores.gather(0, rows), k)
     return values, rows.gather(0, places)
+
+
+def _largest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    values, rows = scores.max(dim=0, keepdim=True) if k == 1 else scores.topk(k, dim=0)
+    return values, rows
