@@ -35,7 +35,7 @@ def score(
     if len(ids.unique()) < len(ids):
         raise ScenError("`pairs` names the same pair twice. Give each pair one column.")
     sorted_ids, order = ids.sort()
-    table = torch.as_tensor(np.require(matrix, np.result_type(matrix.dtype, np.float32), "CW"))
+    table = torch.as_tensor(np.require(matrix, np.result_type(matrix.dtype, np.float32), ("C", "W")))
     if len(bad := (~(table.amax(dim=1) < torch.inf)).nonzero()):
         raise ScenError(f"Row {int(bad[0])} of `scores` holds NaN or +inf. Use -inf to rule a candidate out.")
 
