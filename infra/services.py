@@ -115,8 +115,10 @@ def _postgres_options(folder: Path) -> dict[str, Any]:
     nobody = pwd.getpwnam("nobody")
     os.chown(folder, nobody.pw_uid, nobody.pw_gid)
     identity = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-    # That user may not pass through the folders above its own, and by this name it need not.
-    return {"cwd": folder, "env": os.environ | {"PGDATA": "/proc/self/cwd"}, **identity}
+    # That user may not pass through the folders above its own, and by an open descriptor it need not.
+    opened = os.open(folder, os.O_RDONLY)
+    data = {"PGDATA": f"/proc/self/fd/{opened}"}
+    return {"cwd": "/", "pass_fds": [opened], "env": os.environ | data, **identity}
 
 
 def _program(name: str) -> str:
