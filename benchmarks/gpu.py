@@ -33,6 +33,7 @@ def check(preset: str, device: torch.device) -> None:
         f"`{preset}`: validation AUC on the CPU, and resumed on the device",
         f"{trained[0]:.1f}, {trained[1]:.1f}",
     )
+    assert trained[0] > 30, "near chance, the comparisons would show nothing"
     assert abs(trained[0] - trained[1]) < 3, "the devices draw other random numbers, but should end as well"
 
     def open_auc(data: TrainingData) -> float:

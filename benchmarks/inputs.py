@@ -33,7 +33,7 @@ CGQA = Size(413, 674, 5_592, 1_040, 26_920, 7_280)
 def features(size: Size, width: int = 512, device: str = "cpu") -> TrainingData:
     """Each row is its state's vector plus its object's, in noise."""
     torch.manual_seed(0)
-    words = torch.randn(size.states + size.objects, width) / 4
+    words = torch.randn(size.states + size.objects, width) / 5
     each = torch.arange(max(size.states, size.objects))
     covering = (each % size.states * size.objects + each % size.objects).tolist()
     order = list(dict.fromkeys(covering + torch.randperm(size.states * size.objects).tolist()))
@@ -43,7 +43,7 @@ def features(size: Size, width: int = 512, device: str = "cpu") -> TrainingData:
         pairs = torch.tensor(ids)[torch.randperm(max(count, len(ids)))[:count] % len(ids)]
         matrix = torch.randn(count, width)
         for part, labels in zip(matrix.split(10_000), pairs.split(10_000), strict=True):
-            part.add_(words[labels // size.objects] + words[size.states + labels % size.objects]).abs_()
+            part.add_(words[labels // size.objects] + words[size.states + labels % size.objects]).relu_()
         return Rows(matrix.to(device), pairs.to(device))
 
     names = (
