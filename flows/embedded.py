@@ -5,12 +5,14 @@ task records, and survives a killed parent. This is the same application on the 
 """
 
 import os
+import signal
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
+from types import FrameType
 
 from filelock import FileLock
 
@@ -85,6 +87,10 @@ def _serve(listener: socket.socket, log: Path, ready: Connection) -> None:
                 await super().startup(sockets)
             if self.started:
                 ready.send(True)
+
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            if sig != signal.SIGINT:  # After Ctrl-C, the flow still has to report its end here.
+                super().handle_exit(sig, frame)
 
     config = uvicorn.Config(create_app(ephemeral=True, final=True), log_level="warning", lifespan="on")
     Server(config).run([listener])

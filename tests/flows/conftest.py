@@ -41,8 +41,8 @@ def start(tmp_path):
 
     def start(*arguments, **environment):
         command = [Path(sys.executable).with_name("scen"), *map(str, arguments)]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        started.append(subprocess.Popen(command, cwd=tmp_path, env=os.environ | environment, **pipes))
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "process_group": 0}
+        started.append(subprocess.Popen(command, cwd=tmp_path, env=os.environ | environment, **options))
         return started[-1]
 
     yield start

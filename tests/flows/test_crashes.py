@@ -71,3 +71,15 @@ def test_a_study_keeps_its_budget_when_a_worker_is_killed(scen, start, photos, c
     outcome = json.loads(result.stdout)
     again = scen("train", photos, "--config", outcome["best_config"], "--seed", "1", "--json")
     assert json.loads(again.stdout)["runs"] == outcome["runs"]
+
+
+def test_ctrl_c_at_a_terminal_stops_a_study_at_once(start, photos, config_file, tmp_path):
+    options = ("--study", "s", "--trials", "999", "--workers", "2")
+    search = start("search", photos, "--config", config_file, *options)
+    journal = journal_path(open_store(str(tmp_path / "scen-store")), "s")
+    wait_until(lambda: journal.exists() and b'"slot"' in journal.read_bytes(), 200)
+    os.killpg(search.pid, signal.SIGINT)  # A terminal signals the server and the workers too.
+    _, stderr = search.communicate(timeout=30)
+    assert search.returncode == 130
+    assert "Stopped." in stderr
+    assert "Traceback" not in stderr
