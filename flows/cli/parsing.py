@@ -10,7 +10,7 @@ from scen.errors import ScenError
 from scen.features.extractor import check_folder, is_folder
 from scen.search.plan import check_name
 from scen.search.space import parse_space
-from scen.settings import parse_setting, read_settings, resolve
+from scen.settings import flatten, parse_setting, read_settings, resolve
 from scen.store.location import absolute, is_remote, open_location
 
 from ..parameters import Search, Training
@@ -21,7 +21,8 @@ from .terminal import say
 def portable(uri: str, launch: Launch) -> str:
     if launch.submit and not (is_remote(uri) or Path(uri).is_absolute()):
         raise ScenError(
-            f"Workers cannot find the relative path '{uri}'. Give an s3:// URI, or a shared absolute path."
+            f"Workers cannot find the relative path '{uri}'. Give an s3:// URI, or a shared absolute path"
+            + (", as --store or SCEN_STORE." if uri == launch.store else ".")
         )
     return absolute(uri)
 
@@ -99,5 +100,12 @@ def search(
             "Workers need shared study storage. Set SCEN_STUDY_STORAGE to a PostgreSQL URL, here and there."
         )
     spec = read_settings(space) if space else {}
-    parse_space(spec, resolve(start.preset, start.settings))
+    parsed = parse_space(spec, resolve(start.preset, start.settings))
+    wanted = flatten(parsed.start.model_dump())
+    for key, value in parsed.first_params().items():
+        if value != wanted[key]:
+            say(
+                f"The space lacks the starting {key} of {wanted[key]}, so the first trial has {value}. "
+                "To keep a value in every trial, pin it in --space."
+            )
     return Search(study=study, trials=trials, workers=workers, space=spec, minutes=minutes)

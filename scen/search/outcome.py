@@ -2,6 +2,7 @@
 
 import json
 import logging
+import time
 
 import optuna
 import yaml
@@ -38,11 +39,13 @@ def publish_study(store: Store, study: optuna.Study, plan: StudyPlan) -> RunConf
     if not complete:
         raise ScenError(f"No trial of '{plan.name}' is complete. {cause or 'Raise the time limit.'}")
     if (finished := finished_trials(study)) < plan.trials:
-        logger.warning(
-            "Only %d of %d trials finished: time ran out, the space is used up, or trials keep failing.",
-            finished,
-            plan.trials,
-        )
+        if plan.deadline and time.time() > plan.deadline:
+            why = "time ran out"
+        elif "error" in trials[-1].user_attrs:
+            why = f"the last ones failed. {cause}"
+        else:
+            why = "the space has no untried point left"
+        logger.warning("Only %d of %d trials finished, as %s.", finished, plan.trials, why.rstrip("."))
     if len({trial.value for trial in complete}) > 1:
         shares = optuna.importance.get_param_importances(study)
         rows = [{"study": plan.name, "parameter": key, "importance": share} for key, share in shares.items()]

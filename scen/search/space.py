@@ -1,5 +1,6 @@
 """What a study may vary. In YAML, a key has a range, a list of choices, or one value that pins it."""
 
+import math
 from collections.abc import Mapping
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -108,4 +109,10 @@ def _nearest(value: Any, values: Range | tuple[Value, ...]) -> Value:
     if isinstance(values, Range):
         inside: float = min(max(value, values.low), values.high)
         return int(inside) if values.whole else inside
-    return next((choice for choice in values if choice == value), values[0])
+
+    def distance(choice: Value) -> float:
+        if isinstance(choice, int | float) and isinstance(value, int | float):
+            return abs(choice - value)
+        return 0 if choice == value else math.inf
+
+    return min(values, key=distance)

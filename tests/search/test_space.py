@@ -46,3 +46,8 @@ def test_pins_alone_narrow_the_default_space():
 def test_a_bad_space_is_explained(spec, message):
     with pytest.raises(ScenError, match=message):
         parse_space(spec, resolve())
+
+
+def test_the_first_trial_takes_the_nearest_choice():
+    spec = {"model.hidden": [128, 1024, 320], "contrast.positives": ["dataset", "batch"]}
+    assert parse_space(spec, resolve()).first_params() == {"model.hidden": 320, "contrast.positives": "batch"}

@@ -60,9 +60,9 @@ def test_a_diverging_trial_fails_alone_and_few_choices_are_not_repeated(search):
 
 
 def test_a_trial_that_runs_out_of_memory_fails_alone(search):
-    _, _, trials = search(2, {"model.hidden": [2**40, 8, 16]})
-    assert [trial["status"] for trial in trials] == ["failed", "complete", "complete"]
-    assert "allocate" in trials[0]["error"]
+    _, _, trials = search(3, {"model.hidden": [2**40, 8, 16]})
+    assert [trial["status"] for trial in trials] == ["complete", "failed", "complete"]
+    assert "allocate" in trials[1]["error"]
 
 
 def test_a_study_that_always_fails_ends_and_says_why(search):
