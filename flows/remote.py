@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
 from prefect import get_client
-from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter, WorkerFilter
+from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter, LogFilter, WorkerFilter
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.deployments import run_deployment
 from prefect.exceptions import ObjectNotFound
@@ -31,6 +31,7 @@ class RemoteRun:
     def __init__(self, run: FlowRun) -> None:
         self.id, self.name = run.id, run.name
         self._run = run
+        self._lines_read = 0
         self._client = get_client(sync_client=True)
 
     def state(self) -> State[Any]:
@@ -58,13 +59,23 @@ class RemoteRun:
             yield notice
         shown, changed = None, time.monotonic()
         while not (state := self.state()).is_completed():
+            yield from self._new_lines()
             if state.name != shown:
                 yield (shown := str(state.name))
                 changed = time.monotonic()
             resubmitted = state.is_crashed() and 0 < self._run.run_count < MAX_ATTEMPTS
             if state.is_final() and not (resubmitted and time.monotonic() - changed < _REACTION_SECONDS):
-                raise ScenError(f"The flow run {ending(state)}")
+                remedy = " The same command goes on from what has been saved." if state.is_crashed() else ""
+                raise ScenError(f"The flow run {ending(state)}{remedy}")
             time.sleep(1)
+        yield from self._new_lines()
+
+    def _new_lines(self) -> list[str]:
+        """What SCEN has logged since the last call, such as the images that staging left out."""
+        wanted = LogFilter.model_validate({"flow_run_id": {"any_": [self.id]}})
+        logs = self._client.read_logs(wanted, offset=self._lines_read)
+        self._lines_read += len(logs)
+        return [log.message for log in logs if log.name.startswith("scen.")]
 
     def outcome(self) -> Outcome:
         wanted = ArtifactFilter.model_validate(

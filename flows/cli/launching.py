@@ -44,6 +44,7 @@ def _use_devices(text: str | None) -> None:
 
 def _submit(flow: str, launch: Launch, parameters: dict[str, object]) -> Outcome | None:
     from prefect.settings import get_current_settings
+    from prefect.utilities.urls import url_for
 
     from ..remote import submit
 
@@ -52,6 +53,8 @@ def _submit(flow: str, launch: Launch, parameters: dict[str, object]) -> Outcome
     with prefect_api():
         remote = submit(f"scen-{flow}/{flow}", parameters)
         terminal.say(f"Submitted flow run {remote.id}. It goes on if you stop this command.")
+        if page := url_for("flow-run", obj_id=remote.id):
+            terminal.say(f"Its jobs and their progress: {page}")
         if not launch.wait:
             if launch.json:
                 terminal.print_json({"flow_run": str(remote.id)})

@@ -21,6 +21,7 @@ def test_submit_prints_the_runs_that_the_tables_hold(cluster, early):
         {"run_id": second, "seed": 1, "device": "cpu"},
     ]
     assert list(early.json()) == ["runs"]
+    assert early.errors().count("32 train, 20 val, 20 test images") == 1
 
 
 def test_the_coordinator_is_on_the_cpu_pool_and_each_seed_on_the_gpu_pool(cluster, early):
