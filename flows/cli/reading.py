@@ -28,11 +28,15 @@ def results(
 
     Example: scen results --format latex
     """
+    from scen.results.spread import as_numbers
     from scen.results.summary import summarise, summarise_members
     from scen.store.store import open_store
 
+    if name and dataset:
+        raise ScenError("An ablation or a study has one dataset. Give its name or --dataset, not both.")
     opened = open_store(store)
-    _print(summarise_members(opened, name) if name else summarise(opened, dataset), format, json)
+    rows = summarise_members(opened, name) if name else summarise(opened, dataset)
+    _print(as_numbers(rows) if json or format == "csv" else rows, format, json)
 
 
 def query(
@@ -106,9 +110,9 @@ def score(
     try:
         with np.load(file) as arrays:
             matrices = [arrays[name] for name in names]
-    except (KeyError, ValueError, TypeError, EOFError, BadZipFile) as error:
+    except (KeyError, ValueError, TypeError, EOFError, BadZipFile):
         raise ScenError(
-            f"Cannot read {file} ({error}). Save it with numpy.savez, with plain arrays {', '.join(names)}."
+            f"{file} is not an .npz file of the plain arrays {', '.join(names)}. Save it with numpy.savez."
         ) from None
     metrics = scen.score(*matrices, topk=topk, bias=bias)._asdict()
     if json:

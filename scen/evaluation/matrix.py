@@ -28,7 +28,9 @@ def score(
     marks the training pairs. With a `bias` that was chosen on other images, the deployed figures are added.
     """
     matrix, names, columns, is_seen = (np.asarray(array) for array in (scores, pairs, truth, seen))
-    _check(matrix, names, columns, is_seen, topk)
+    _check(matrix, names, columns, is_seen)
+    if topk < 1 or not np.isfinite(bias or 0):
+        raise ScenError(f"topk must be at least 1 and bias finite; they are {topk} and {bias}.")
     states, objects = (np.unique(part, return_inverse=True)[1] for part in names.T)
     object_count = int(objects.max()) + 1
     ids = torch.from_numpy(states * object_count + objects)
@@ -48,7 +50,7 @@ def score(
     return measure(best, Truth(ids[rows], mask[rows]), min(topk, len(ids)), object_count, bias)
 
 
-def _check(scores: np.ndarray, pairs: np.ndarray, truth: np.ndarray, seen: np.ndarray, topk: int) -> None:
+def _check(scores: np.ndarray, pairs: np.ndarray, truth: np.ndarray, seen: np.ndarray) -> None:
     if scores.ndim != 2 or not scores.size or scores.dtype.kind not in "fiu":
         raise ScenError(f"`scores` must be numbers, images by pairs; it is {scores.dtype} {scores.shape}.")
     images, count = scores.shape
@@ -63,5 +65,3 @@ def _check(scores: np.ndarray, pairs: np.ndarray, truth: np.ndarray, seen: np.nd
         raise ScenError(f"`truth` must hold each image's column, a whole number from 0 to {count - 1}.")
     if not np.isin(seen, (0, 1)).all():
         raise ScenError("`seen` must hold true or false for each pair.")
-    if topk < 1:
-        raise ScenError(f"topk must be at least 1, not {topk}.")

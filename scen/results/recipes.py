@@ -17,12 +17,14 @@ def settings(text: str) -> dict[str, Any]:
 
 
 def recipe(run: Row, ablation_row: str | None) -> str:
-    """The preset, and whatever the run does otherwise."""
-    preset = _preset(run["preset"])
-    changes = {
-        key: value for key, value in settings(run["config"]).items() if value != preset.get(key, value)
+    """The nearest preset, and whatever the run does otherwise. A whole config file overrides its own."""
+    config = settings(run["config"])
+    departures = {
+        name: {key: value for key, value in config.items() if value != _preset(name).get(key, value)}
+        for name in (run["preset"], "default", "paper")
     }
-    words = [run["preset"]]
+    preset, changes = min(departures.items(), key=lambda item: len(item[1]))
+    words = [preset]
     if ablation_row:
         words.append(f"ablation: {ablation_row}")
         changes = {key: value for key, value in changes.items() if value or key not in _SWITCHES}

@@ -102,6 +102,7 @@ def test_a_true_pair_that_is_ruled_out_is_wrong():
         ({"truth": [0, 4]}, "from 0 to 3"),
         ({"seen": [True]}, r"`seen` has shape \(1,\)"),
         ({"pairs": [PAIRS[0]] * 4}, "same pair twice"),
+        ({"bias": np.nan}, "bias finite"),
     ],
 )
 def test_bad_matrices_are_named(change, message):

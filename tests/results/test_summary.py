@@ -3,7 +3,9 @@ import pytest
 from scen.datasets.dataset import Dataset, Version
 from scen.errors import ScenError
 from scen.pairs import Vocabulary
+from scen.results.spread import as_numbers
 from scen.results.summary import summarise, summarise_members, summarise_runs
+from scen.settings import presets
 from tests.results.published import publish_members, publish_run, publish_scores
 
 
@@ -22,6 +24,27 @@ def test_seeds_are_grouped_and_sorted_by_validation_within_a_version(store):
         ("shoes@ffffff", "a", "default", 3, "12.0 ± 2.0", "7.0 ± 2.8 (n=2)", "21.0 ± 1.4 (n=2)"),
         ("shoes@ffffff", "c", "paper, backbone=siglip", 1, None, None, None),
     ]
+
+
+def test_programs_get_numbers(store):
+    for seed, (val_auc, test_auc) in enumerate([(10.25, 9), (12.25, None), (14.25, None)]):
+        publish_run(store, "a", seed, val_auc=val_auc, test_auc=test_auc)
+    publish_run(store, "b", val_auc=1)
+    numbers = as_numbers(summarise(store))
+    assert numbers.columns[4:] == [
+        "val_auc",
+        "val_auc_sd",
+        "val_auc_n",
+        "test_auc",
+        "test_auc_sd",
+        "test_auc_n",
+    ]
+    assert [row[4:] for row in numbers.rows] == [(12.25, 2, 3, 9, None, 1), (1, None, 1, None, None, 0)]
+
+
+def test_a_config_file_that_spells_out_another_preset_is_named_after_it(store):
+    publish_run(store, "a", 0, {**presets()["paper"], "train.epochs": 7})
+    assert summarise(store).as_dicts()[0]["recipe"] == "paper, epochs=7"
 
 
 def test_one_dataset_can_be_chosen_and_unscored_columns_are_left_out(store):
