@@ -8,10 +8,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from scen.errors import ScenError
 from scen.evaluation.curve import Sweep, Truth
 from scen.evaluation.shortlist import PAIRS_PER_BLOCK, Scorer, Shortlist, shortlist
 
 CALIBRATION_SCORES = 50_000_000  # One temperature needs few images, so huge worlds use a sample.
+
+
+def check_ranking(topk: int, bias: float | None) -> None:
+    if topk < 1 or not math.isfinite(bias or 0):
+        raise ScenError(f"topk must be at least 1 and bias finite; they are {topk} and {bias}.")
 
 
 class Ranking(NamedTuple):

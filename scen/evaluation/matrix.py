@@ -9,6 +9,7 @@ from torch import Tensor
 
 from scen.errors import ScenError
 from scen.evaluation.curve import Truth
+from scen.evaluation.decision import check_ranking
 from scen.evaluation.metrics import Metrics, measure
 from scen.evaluation.shortlist import IMAGES_PER_BLOCK, shortlist
 
@@ -29,8 +30,7 @@ def score(
     """
     matrix, names, columns, is_seen = (np.asarray(array) for array in (scores, pairs, truth, seen))
     _check(matrix, names, columns, is_seen)
-    if topk < 1 or not np.isfinite(bias or 0):
-        raise ScenError(f"topk must be at least 1 and bias finite; they are {topk} and {bias}.")
+    check_ranking(topk, bias)
     states, objects = (np.unique(part, return_inverse=True)[1] for part in names.T)
     object_count = int(objects.max()) + 1
     ids = torch.from_numpy(states * object_count + objects)

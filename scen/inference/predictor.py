@@ -1,7 +1,6 @@
 """A trained model in use."""
 
 import difflib
-import math
 import os
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,7 +14,7 @@ from torch import Tensor
 from scen.datasets.listing import find_images
 from scen.datasets.pair_lists import read_pair_list
 from scen.errors import ScenError
-from scen.evaluation.decision import Decision
+from scen.evaluation.decision import Decision, check_ranking
 from scen.training.data import pair_ids
 from scen.training.deployment import Deployed
 
@@ -135,8 +134,7 @@ class Predictor:
         return self._network.embed(image for source in sources for image in source)
 
     def _decision(self, pairs: Pairs, bias: float | None, topk: int) -> Decision:
-        if topk < 1 or not math.isfinite(bias or 0):
-            raise ScenError(f"topk must be at least 1 and bias finite; they are {topk} and {bias}.")
+        check_ranking(topk, bias)
         decision = self._deployed.decision("open", () if pairs == "seen" else None)
         if pairs not in ("feasible", "seen"):
             if isinstance(pairs, str | os.PathLike):

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import time
 
 import optuna
 import yaml
@@ -39,7 +38,7 @@ def publish_study(store: Store, study: optuna.Study, plan: StudyPlan) -> RunConf
     if not complete:
         raise ScenError(f"No trial of '{plan.name}' is complete. {cause or 'Raise the time limit.'}")
     if (finished := finished_trials(study)) < plan.trials:
-        if plan.deadline and time.time() > plan.deadline:
+        if plan.is_out_of_time():
             why = "time ran out"
         elif "error" in trials[-1].user_attrs:
             why = f"the last ones failed. {cause}"

@@ -1,6 +1,7 @@
 """What the coordinator and the workers of a study agree on."""
 
 import re
+import time
 
 from scen.config import RunConfig
 from scen.errors import ScenError
@@ -30,6 +31,9 @@ class StudyPlan(Record):
             "seed": str(self.seed),
             "version of the model's code": start.code,
         }
+
+    def is_out_of_time(self) -> bool:
+        return bool(self.deadline and time.time() > self.deadline)
 
     def plan_for(self, config: RunConfig) -> Plan:
         return next(plan for plan in self.plans if plan.config.features == config.features).with_config(

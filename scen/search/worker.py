@@ -43,9 +43,7 @@ def run_trials(store: Store, plan: StudyPlan, slot: int, device: torch.device) -
     while failures < MAX_FAILURES and repeats < MAX_REPEATS:
         trials = study.get_trials(deepcopy=False)
         progress.report(f"Study {plan.name}", sum(t.state in FINISHED for t in trials), plan.trials)
-        if sum(t.state in LIVE for t in trials) >= plan.trials or (
-            plan.deadline and time.time() > plan.deadline
-        ):
+        if sum(t.state in LIVE for t in trials) >= plan.trials or plan.is_out_of_time():
             return
         # TPE repeats itself among few choices, and returns to where trials fail, as it learns nothing there.
         sampler = optuna.samplers.RandomSampler if repeats or failures else optuna.samplers.TPESampler
