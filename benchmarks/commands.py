@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import inputs
 from benchmarks.measure import Setting, process, scen, show
 from scen.results.query import query
-from scen.results.tables import table_key, to_parquet
+from scen.results.schemas import table_key, to_parquet
 from scen.store.store import open_store
 from scen_flows.embedded import prefect_api
 

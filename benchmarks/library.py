@@ -8,13 +8,13 @@ from torch.utils.flop_counter import FlopCounterMode
 import scen
 from benchmarks import baselines, inputs
 from benchmarks.measure import Setting, seconds, show
+from scen.acceleration import linear
 from scen.datasets.dataset import read_samples
 from scen.datasets.source import Source
 from scen.datasets.staging import stage
 from scen.features.cache import extract_missing
 from scen.features.extractor import prepare_extractor, unpacked
 from scen.features.network import Network
-from scen.model import linear
 from scen.runs.plan import make_plan
 from scen.runs.training import load_training_data
 from scen.settings import Settings, resolve
@@ -28,7 +28,7 @@ CPU = torch.device("cpu")
 
 def limits(setting: Setting) -> None:
     matrix = torch.randn(2048, 2048)
-    for name, product in (("torch.mm", torch.mm), ("oneDNN, as SCEN uses it", linear.linear)):
+    for name, product in (("torch.mm", torch.mm), ("oneDNN, as SCEN uses it", linear)):
         show(
             f"float32 matrix product, {name}",
             f"{2 * 2048**3 / 1e9 / seconds(partial(product, matrix, matrix), 8):.0f} GFLOP/s",

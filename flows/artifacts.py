@@ -10,7 +10,7 @@ from scen.store.store import open_store
 
 from .parameters import Outcome, Staged
 from .remote import OUTCOME_KEY
-from .tables import outcome_tables
+from .summaries import outcome_tables
 
 
 def send_logs_to_prefect() -> None:

@@ -81,7 +81,7 @@ def evaluate(run: str, store: str, dataset: Source | None = None, splits: Splits
     stop_earlier_jobs()
     found = steps.look_up_run(run, store)
     data = (
-        steps.stage_dataset(dataset, store)
+        steps.stage_dataset(dataset, store, for_scoring=True)
         if dataset
         else open_dataset(open_store(store), found.plan.dataset)
     )

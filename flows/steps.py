@@ -67,8 +67,8 @@ def scored_splits(dataset: Dataset, splits: Splits) -> tuple[HeldOutSplit, ...]:
 
 
 @step
-def stage_dataset(source: Source, store: str) -> Dataset:
-    dataset = stage(source, open_store(store))
+def stage_dataset(source: Source, store: str, for_scoring: bool = False) -> Dataset:
+    dataset = stage(source, open_store(store), for_scoring=for_scoring)
     counts = ", ".join(f"{counts.images:,} {split}" for split, counts in dataset.splits.items())
     logger.info(
         "Dataset %s, version %s: %s images", dataset.version.name, dataset.version.fingerprint, counts

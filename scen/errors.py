@@ -9,6 +9,10 @@ class StorageUnavailableError(ScenError):
     """Storage did not answer. The same call may work later, so flows retry it."""
 
 
+class DamagedFileError(ScenError):
+    """A file of the store is lost or damaged. Whatever made it can make it again."""
+
+
 class DivergedError(ScenError):
     """Training produced a loss or a score that is not finite."""
 

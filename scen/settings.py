@@ -9,7 +9,7 @@ import yaml
 from pydantic import ValidationError
 
 from scen.config import RunConfig
-from scen.datasets.listing import read_file
+from scen.datasets.files.listing import read_file
 from scen.errors import ScenError
 
 Settings = Mapping[str, Any]

@@ -1,4 +1,4 @@
-"""The `scen` command. Modules here import the library inside their functions, so that --help is quick."""
+"""The `scen` command."""
 
 import sys
 
@@ -6,7 +6,17 @@ import typer
 
 from scen.errors import ScenError
 
-from . import making, reading, using
+from .commands.evaluate import evaluate
+from .commands.export import export
+from .commands.predict import predict, retrieve
+from .commands.publish import publish
+from .commands.query import query
+from .commands.report import report
+from .commands.results import results
+from .commands.score import score
+from .commands.search import search
+from .commands.stage import stage
+from .commands.train import ablate, demo, train
 
 app = typer.Typer(
     help="Recognise state-object pairs that were never seen in training.",
@@ -17,7 +27,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (*making.COMMANDS, *using.COMMANDS, *reading.COMMANDS):
+for command in (
+    *(demo, stage, train, ablate, search, evaluate, publish),
+    *(predict, retrieve, export),
+    *(results, query, report, score),
+):
     app.command()(command)
 
 

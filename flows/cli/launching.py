@@ -65,7 +65,7 @@ def _submit(flow: str, launch: Launch, parameters: dict[str, object]) -> Outcome
 
 
 def _show(flow: str, outcome: Outcome, launch: Launch) -> None:
-    from ..tables import outcome_tables
+    from ..summaries import outcome_tables
 
     if launch.json:
         fields = outcome.staged if flow == "stage" and outcome.staged else outcome

@@ -25,6 +25,9 @@ Devices = Annotated[
     ),
 ]
 Splits = Annotated[Literal["val", "all"], Option("--splits", help="'val' leaves the test split unscored.")]
+Format = Annotated[
+    Literal["table", "markdown", "csv", "latex"], Option("--format", help="How to write the table.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
 STORE = "scen-store"
@@ -41,6 +44,9 @@ class Staging:
         Option(metavar="ROLE=HEADER", help="A column's own name, as in state=Colour. Repeatable."),
     ] = None
     split_name: Annotated[str | None, Option(help="Which split of the field's folder layout to read.")] = None
+    split_seed: Annotated[
+        int | None, Option(min=0, help="Another number gives another split, where SCEN makes the split.")
+    ] = None
     max_skipped: Annotated[int, Option(min=0, help="How many missing or unreadable images to leave out.")] = 0
     features: Annotated[
         str | None, Option(metavar="FILE", help="Your own embeddings, in place of images.")

@@ -11,7 +11,8 @@ from scen.features.extractor import check_folder, is_folder
 from scen.search.plan import check_name
 from scen.search.space import parse_space
 from scen.settings import flatten, parse_setting, read_settings, resolve
-from scen.store.location import absolute, is_remote, open_location
+from scen.store.location import absolute, is_remote
+from scen.store.opening import open_location
 
 from ..parameters import Search, Training
 from .options import Launch, Recipe, Staging
@@ -40,6 +41,7 @@ def source(dataset: str, staging: Staging, launch: Launch) -> Source:
     parsed = Source(
         name=staging.name,
         split_name=staging.split_name,
+        split_seed=staging.split_seed,
         max_skipped=staging.max_skipped,
         columns={role.strip().lower(): header for role, _, header in columns},
         **{key: portable(uri, launch) for key, uri in paths.items() if uri is not None},

@@ -7,16 +7,16 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Literal, cast
 
 from rich.console import Console
 
-from scen.results.formats import display, printable
+from scen.results.formats import Format, display, printable, render
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
-    from scen.results.query import Rows
+    from scen.results.query import Table
 
 _stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
@@ -38,7 +38,7 @@ def _finite(value: object) -> object:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def print_table(rows: "Rows") -> None:
+def print_table(rows: "Table") -> None:
     """Plain aligned columns, which are never cut short, and are quick at any length."""
     from rich.cells import cell_len
 
@@ -51,6 +51,15 @@ def print_table(rows: "Rows") -> None:
                 cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
             ).rstrip()
         )
+
+
+def print_as(rows: "Table", format: Literal["table"] | Format, as_json: bool) -> None:
+    if as_json:
+        print_json(rows.as_dicts())
+    elif format == "table":
+        print_table(rows)
+    else:
+        print(render(rows, format), end="")
 
 
 class _Handler(logging.Handler):

@@ -3,14 +3,14 @@
 import hashlib
 from collections import Counter
 
-from scen.datasets.contents import store_contents
 from scen.datasets.dataset import Dataset, SplitCounts, Version
+from scen.datasets.files.contents import store_contents
+from scen.datasets.files.tree import Tree
 from scen.datasets.findings import findings
-from scen.datasets.pair_lists import read_pair_list
+from scen.datasets.labels.pair_lists import read_pair_list
 from scen.datasets.rows import Labels, Pair, PairLists, Row, counted, examples
 from scen.datasets.source import Source
-from scen.datasets.splits import settle_splits
-from scen.datasets.tree import Tree
+from scen.datasets.splitting.splits import settle_splits
 from scen.errors import ScenError
 from scen.pairs import SPLITS, Vocabulary
 from scen.records import digest
@@ -20,7 +20,9 @@ MAX_WORDS = 20_000  # Of states, and of objects. C-GQA has 413 and 674.
 MAX_PAIRS = 20_000_000  # States times objects. C-GQA has 278,362.
 
 
-def assemble(source: Source, name: str, labels: Labels, root: Tree | None, store: Store) -> Dataset:
+def assemble(
+    source: Source, name: str, labels: Labels, root: Tree | None, store: Store, for_scoring: bool
+) -> Dataset:
     """Store everything that the dataset's manifest names, and return that manifest."""
     _check_labels(source, labels)
     contents = store_contents(source, labels, root, store)
@@ -29,7 +31,7 @@ def assemble(source: Source, name: str, labels: Labels, root: Tree | None, store
             f"No image of {labels.origin} can be read. Stage it without --max-skipped to see why."
         )
     rows, lists, split_notes = settle_splits(
-        contents.rows, labels.lists, store, name, for_scoring=source.for_scoring
+        contents.rows, labels.lists, store, name, for_scoring=for_scoring
     )
     vocabulary, ids = _number(lists)
     pairs = {split: tuple(sorted(ids[pair] for pair in lists[split])) for split in SPLITS}

@@ -16,6 +16,6 @@ class Source(Record):
     )
     features: str | None = Field(None, description="A file of your own embeddings, used in place of images.")
     allowed_pairs: str | None = Field(None, description="A file of the pairs that the open world may name.")
-    for_scoring: bool = Field(
-        False, description="It needs no training images, and without a split is all test."
+    split_seed: int | None = Field(
+        None, ge=0, description="Another number gives another split, where SCEN makes the split."
     )

@@ -4,18 +4,20 @@ import re
 from contextlib import ExitStack
 from pathlib import Path
 
-from scen.datasets import archives, cells, feature_import
 from scen.datasets.assembly import assemble
 from scen.datasets.dataset import IMPORTED, Dataset, Version
-from scen.datasets.layouts import read_labels
-from scen.datasets.listing import stat_file
+from scen.datasets.files import archives, feature_import
+from scen.datasets.files.listing import stat_file
+from scen.datasets.files.tree import Tree
+from scen.datasets.labels import cells
+from scen.datasets.labels.layouts import read_labels
+from scen.datasets.labels.tables import ALIASES
 from scen.datasets.rows import tidy
 from scen.datasets.source import Source
-from scen.datasets.tables import ALIASES
-from scen.datasets.tree import Tree
 from scen.errors import ScenError
 from scen.records import digest
-from scen.store.location import absolute, is_remote, open_location, open_parent
+from scen.store.location import absolute, is_remote
+from scen.store.opening import open_location, open_parent
 from scen.store.shards import Shards, feature_shards, image_shards
 from scen.store.store import Manifest, Store, sha256
 
@@ -32,17 +34,17 @@ class Receipt(Manifest):
     shards: list[str]  # Those of the store at the time. If one is deleted, the source is read again.
 
 
-def stage(source: Source, store: Store) -> Dataset:
+def stage(source: Source, store: Store, *, for_scoring: bool = False) -> Dataset:
     """Copy a dataset into the store. If its files are as they were last time, none is read."""
     check_source(source)
     name = dataset_name(source)
     with ExitStack() as cleanup:
         tree, root = _open_trees(source, store, cleanup)
-        key = f"datasets/{name}/receipts/{_stamp(source, tree, root)}.json"
+        key = f"datasets/{name}/receipts/{_stamp(source, for_scoring, tree, root)}.json"
         receipt = store.read(key, Receipt)
         dataset = receipt and store.read(receipt.version.key, Dataset)
         if not (receipt and dataset and set(receipt.shards) <= set(_shards(store, dataset).index_keys())):
-            dataset = assemble(source, name, read_labels(source, tree), root, store)
+            dataset = assemble(source, name, read_labels(source, tree), root, store, for_scoring)
             shards = _shards(store, dataset).index_keys()
             receipt = Receipt(version=dataset.version, notes=dataset.notes, shards=shards)
             store.write(key, receipt)
@@ -104,16 +106,14 @@ def _open_trees(source: Source, store: Store, cleanup: ExitStack) -> tuple[Tree 
     return tree, tree or Tree(open_parent(source.uri)[0].uri, store.uri, cleanup)
 
 
-def _stamp(source: Source, *trees: Tree | None) -> str:
+def _stamp(source: Source, for_scoring: bool, *trees: Tree | None) -> str:
     """Covers all that staging reads, and its own code, since other rules can give another dataset."""
     files = [
         (absolute(uri), stat_file(uri)) for uri in (source.uri, source.features, source.allowed_pairs) if uri
     ]
     listings = [tree.stamp() for tree in dict.fromkeys(trees) if tree]
-    code = [sha256(path.read_bytes()) for path in sorted(Path(__file__).parent.glob("*.py"))]
-    return digest(
-        source.split_name, source.max_skipped, source.columns, source.for_scoring, files, listings, code
-    )
+    code = [sha256(path.read_bytes()) for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    return digest(source.split_name, source.max_skipped, source.columns, for_scoring, files, listings, code)
 
 
 def _shards(store: Store, dataset: Dataset) -> Shards:

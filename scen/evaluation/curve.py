@@ -44,8 +44,10 @@ class Sweep:
         # With r better pairs of its own kind, the true pair must beat the (k - r)-th best of the other kind.
         rival = torch.where(is_seen, unseen.scores, seen.scores).gather(1, k - 1 - rank[:, None])[:, 0]
         lead = torch.where(found, score - rival, -torch.inf)
-        self._right_up_to = lead[truth.is_seen].sort().values
-        self._right_above = (-lead[~truth.is_seen]).sort().values
+        # An image of a seen pair is right up to its turning bias, and one of an unseen pair above it.
+        self.turning_biases = torch.where(truth.is_seen, lead, -lead)
+        self._right_up_to = self.turning_biases[truth.is_seen].sort().values
+        self._right_above = self.turning_biases[~truth.is_seen].sort().values
         self._gaps = (seen.scores[:, -1] - score)[found & ~truth.is_seen].sort().values
 
     def at(self, bias: Tensor) -> Curve:

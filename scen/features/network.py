@@ -14,10 +14,11 @@ from PIL import Image
 from safetensors import SafetensorError
 from torch import Tensor
 
+from scen.acceleration import accelerate
 from scen.errors import ScenError
 from scen.features.extractor import Extractor
 from scen.features.pooling import pool
-from scen.features.towers import SiglipTower, TimmTower, speed_up_products
+from scen.features.towers import SiglipTower, TimmTower
 from scen.images import decode, upright
 
 T = TypeVar("T")
@@ -34,7 +35,8 @@ class Network:
             tower = (SiglipTower if extractor.has_text else TimmTower)(folder, extractor.size)
         except (RuntimeError, SafetensorError) as error:
             raise ScenError(f"Cannot load the backbone's weights: {str(error).splitlines()[0]}") from None
-        speed_up_products(tower)
+        accelerate(tower)
+        self.output_width = tower.output_width  # The backbone's own output is the last of the features.
         self._mean, self._std = (
             255 * torch.tensor(v, device=device).view(3, 1, 1) for v in (tower.mean, tower.std)
         )

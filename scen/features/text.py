@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from scen import progress
+from scen.acceleration import accelerate
 from scen.features.cache import load_features, to_bytes
 from scen.features.extractor import Extractor, unpacked
-from scen.features.towers import load_siglip, speed_up_products
+from scen.features.towers import load_siglip
 from scen.pairs import Vocabulary
 from scen.records import digest
 from scen.store.shards import feature_shards
@@ -42,7 +43,7 @@ def _embed(
     with unpacked(extractor.weights, store) as folder:
         tower = load_siglip(folder).text_model.to(device)
         tokenizer = AutoTokenizer.from_pretrained(folder)
-    speed_up_products(tower)
+    accelerate(tower)
     length = tower.config.max_position_embeddings  # SigLIP was trained on text padded to its full length.
     for start in range(0, len(prompts), _BATCH):
         batch = prompts[start : start + _BATCH]

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from scen.errors import ScenError
-from scen.model.linear import Linear
 
 
 class TimmTower(nn.Module):
@@ -22,6 +21,7 @@ class TimmTower(nn.Module):
         resized: dict[str, Any] = {"img_size": size} if config.get("fixed_input_size") else {}
         self.model: Any = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0, **resized)
         self.model.eval()
+        self.output_width: int = getattr(self.model, "head_hidden_size", None) or self.model.num_features
         if type(self.model) is timm.models.ResNet:
             _fold_batch_norms(self.model)
 
@@ -40,6 +40,7 @@ class SiglipTower(nn.Module):
     def __init__(self, folder: Path, size: int) -> None:
         super().__init__()
         self.model = load_siglip(folder).vision_model
+        self.output_width: int = self.model.config.hidden_size
         self._side = size // self.model.config.patch_size
 
     def forward(self, pixels: Tensor, inner: bool) -> tuple[list[Tensor], Tensor]:
@@ -56,12 +57,6 @@ def load_siglip(folder: Path) -> Any:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     return SiglipModel.from_pretrained(folder, dtype=torch.float32).eval()
-
-
-def speed_up_products(network: nn.Module) -> None:
-    for module in network.modules():
-        if type(module) is nn.Linear:
-            module.__class__ = Linear
 
 
 def _inner_layers(count: int) -> list[int]:

@@ -7,7 +7,7 @@ from scen.datasets.dataset import open_dataset
 from scen.errors import ScenError
 from scen.features.extractor import unpack
 from scen.results.formats import render
-from scen.results.query import Rows
+from scen.results.query import Table
 from scen.results.summary import summarise_runs
 from scen.runs.run import Run
 from scen.store.store import Store
@@ -58,7 +58,7 @@ the words below, and always names a pair, even for an image that shows none. The
 
     scen predict THIS_FOLDER photo.jpg
 
-{render(Rows(["fact", "value"], facts), "markdown")}
+{render(Table(["fact", "value"], facts), "markdown")}
 ## Accuracy, in percent
 
 {render(summarise_runs(store, [run.run_id]), "markdown")}
@@ -66,4 +66,4 @@ the words below, and always names a pair, even for an image that shows none. The
 
 No image of these pairs was trained on.
 
-{render(Rows(["split", "state", "object"], held_out), "markdown")}"""
+{render(Table(["split", "state", "object"], held_out), "markdown")}"""

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from PIL import Image
 from torch import Tensor
 
-from scen.datasets.listing import find_images
-from scen.datasets.pair_lists import read_pair_list
+from scen.datasets.files.listing import find_images
+from scen.datasets.labels.pair_lists import read_pair_list
 from scen.errors import ScenError
 from scen.evaluation.decision import Decision, check_ranking
 from scen.training.data import pair_ids

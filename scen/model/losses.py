@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize, softplus
 
-from scen.model.linear import linear
+from scen.acceleration import linear
 
 
 def contrastive_loss(

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from scen.acceleration import Linear
 from scen.config import ModelConfig
-from scen.model.linear import Linear
 
 _STATISTICS_ROWS = 65_536
 

@@ -7,8 +7,8 @@ Layer norms bound both.
 import torch
 from torch import Tensor, nn
 
+from scen.acceleration import Linear
 from scen.config import ModelConfig
-from scen.model.linear import Linear
 
 
 class Generator(nn.Module):

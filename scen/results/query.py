@@ -14,7 +14,7 @@ from scen.errors import ScenError
 from scen.results.mirror import SOURCE, mirror
 from scen.store.store import Store
 
-# The keys of tables.SCHEMAS, which is not imported because pyarrow would double a query's time.
+# The keys of schemas.SCHEMAS, which is not imported because pyarrow would double a query's time.
 TABLES = ("runs", "metrics", "history", "curves", "predictions", "trials", "importances", "members")
 
 _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.MULTI)  # MULTI is how PIVOT parses.
@@ -24,18 +24,18 @@ _SETTINGS: dict[str, Any] = {
     "python_enable_replacements": False,
 }
 
-Row = dict[str, Any]
+TableRow = dict[str, Any]
 
 
-class Rows(NamedTuple):
+class Table(NamedTuple):
     columns: list[str]
     rows: list[tuple[Any, ...]]
 
-    def as_dicts(self) -> list[Row]:
+    def as_dicts(self) -> list[TableRow]:
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
 
 
-def query(store: Store, sql: str, parameters: Sequence[object] = (), *, runs: Sequence[str] = ()) -> Rows:
+def query(store: Store, sql: str, parameters: Sequence[object] = (), *, runs: Sequence[str] = ()) -> Table:
     """Run one SELECT. With `runs`, the files of all other runs stay unread, which a large store needs."""
     with tempfile.TemporaryDirectory(prefix="scen-") as scratch, duckdb.connect(config=_SETTINGS) as db:
         try:
@@ -45,7 +45,7 @@ def query(store: Store, sql: str, parameters: Sequence[object] = (), *, runs: Se
                 raise ScenError("The tables are read-only. Give one SELECT, such as: SELECT * FROM runs")
             _attach(db, store, sql, runs, Path(scratch))
             db.execute(sql, parameters)
-            return Rows(_distinct([column[0] for column in db.description]), db.fetchall())
+            return Table(_distinct([column[0] for column in db.description]), db.fetchall())
         except duckdb.Error as error:
             raise ScenError(
                 f"{error}\nThe tables are {', '.join(TABLES)}. List a table's columns with: DESCRIBE runs"
@@ -77,7 +77,7 @@ def _attach(
 def _empty(table: str, scratch: Path) -> Path:
     import pyarrow.parquet as pq
 
-    from scen.results.tables import SCHEMAS
+    from scen.results.schemas import SCHEMAS
 
     path = scratch / f"{table}.parquet"
     pq.ParquetWriter(path, SCHEMAS[table]).close()

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from scen.datasets.dataset import IMPORTED
-from scen.results.query import Row
+from scen.results.query import TableRow
 from scen.settings import flatten, presets, resolve
 
 _SWITCHES = ("loss.beta", "loss.contrast")  # What an ablation sets to zero.
@@ -16,7 +16,7 @@ def settings(text: str) -> dict[str, Any]:
     return flatten(json.loads(text))
 
 
-def recipe(run: Row, ablation_row: str | None) -> str:
+def recipe(run: TableRow, ablation_row: str | None) -> str:
     """The nearest preset, and whatever the run does otherwise. A whole config file overrides its own."""
     config = settings(run["config"])
     departures = {
@@ -34,7 +34,7 @@ def recipe(run: Row, ablation_row: str | None) -> str:
     return ", ".join([*words, *(f"{key.split('.')[-1]}={_short(value)}" for key, value in changes.items())])
 
 
-def has_paper_features(run: Row) -> bool | None:
+def has_paper_features(run: TableRow) -> bool | None:
     """None for imported features, as nothing records what made them."""
     if run["backbone"] == IMPORTED:
         return None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
-from scen.results.query import Rows
+from scen.results.query import Table
 
 
 class Spread(str):
@@ -26,7 +26,7 @@ def spread(values: Sequence[float | None], *, signed: bool = False) -> Spread | 
     return figure
 
 
-def as_numbers(rows: Rows) -> Rows:
+def as_numbers(rows: Table) -> Table:
     """Each column of spreads becomes three: NAME, NAME_sd and NAME_n."""
     columns: dict[str, Sequence[object]] = {}
     for index, name in enumerate(rows.columns):
@@ -36,4 +36,4 @@ def as_numbers(rows: Rows) -> Rows:
             columns.update(zip((name, f"{name}_sd", f"{name}_n"), parts, strict=True))
         else:
             columns[name] = cells
-    return Rows(list(columns), list(zip(*columns.values(), strict=True)))
+    return Table(list(columns), list(zip(*columns.values(), strict=True)))

@@ -7,7 +7,7 @@ from scen.datasets.benchmarks import Benchmark, recognise
 from scen.datasets.dataset import Dataset, Version
 from scen.errors import ScenError
 from scen.results.members import compare, read_members
-from scen.results.query import Row, Rows, query
+from scen.results.query import Table, TableRow, query
 from scen.results.recipes import has_paper_features, recipe
 from scen.results.spread import spread
 from scen.store.store import Store
@@ -16,7 +16,7 @@ _FIGURES = ["val_auc", "test_auc", "test_hm"]
 _LIKE = {True: "yes", False: "no", None: "unknown"}
 
 
-def summarise(store: Store, dataset: str | None = None) -> Rows:
+def summarise(store: Store, dataset: str | None = None) -> Table:
     """A row for each config. A dataset's newest version comes first, and within it the best on validation."""
     sql = """
         SELECT *,
@@ -36,7 +36,7 @@ def summarise(store: Store, dataset: str | None = None) -> Rows:
             known = ", ".join(datasets) or "none"
             raise ScenError(f"{store.uri} has no run on '{dataset}'. The datasets with runs are: {known}.")
         datasets[dataset] = same
-    rows: list[Row] = []
+    rows: list[TableRow] = []
     for name in datasets if dataset is None else [dataset]:
         versions = _grouped(datasets[name], "fingerprint")
         for fingerprint, runs in versions.items():
@@ -46,10 +46,10 @@ def summarise(store: Store, dataset: str | None = None) -> Rows:
             rows += [{"dataset": label, **row} for row in _configs(runs, benchmark)]
     optional = [column for column in [*_FIGURES[1:], "like_for_like"] if any(row.get(column) for row in rows)]
     columns = ["dataset", "config_id", "recipe", "n", "val_auc", *optional]
-    return Rows(columns, [tuple(row.get(column) for column in columns) for row in rows])
+    return Table(columns, [tuple(row.get(column) for column in columns) for row in rows])
 
 
-def summarise_runs(store: Store, run_ids: Sequence[str], fingerprint: str | None = None) -> Rows:
+def summarise_runs(store: Store, run_ids: Sequence[str], fingerprint: str | None = None) -> Table:
     """Top-1 figures of some runs by split and world, on their own dataset unless another is named."""
     figures = ["auc", "hm", "seen", "unseen", "auc_exact", "accuracy_deployed"]
     sql = f"""
@@ -60,16 +60,16 @@ def summarise_runs(store: Store, run_ids: Sequence[str], fingerprint: str | None
     """
     found = query(store, sql, [list(run_ids), fingerprint], runs=run_ids)
     rows = [(split, world, count, *map(spread, values)) for split, world, count, *values in found.rows]
-    return Rows(["split", "world", "seeds", *figures], rows)
+    return Table(["split", "world", "seeds", *figures], rows)
 
 
-def summarise_members(store: Store, name: str) -> Rows:
+def summarise_members(store: Store, name: str) -> Table:
     """An ablation's rows against its classifiers alone, or a study's best config against its start."""
     return compare(read_members(store, name))
 
 
-def _configs(runs: list[Row], benchmark: Benchmark | None) -> list[Row]:
-    rows: list[Row] = []
+def _configs(runs: list[TableRow], benchmark: Benchmark | None) -> list[TableRow]:
+    rows: list[TableRow] = []
     for seeds in sorted(_grouped(runs, "config_id").values(), key=_merit, reverse=True):
         ablation_row = next((run["ablation"] for run in seeds if run["ablation"]), None)
         rows.append(
@@ -87,12 +87,12 @@ def _configs(runs: list[Row], benchmark: Benchmark | None) -> list[Row]:
     return rows
 
 
-def _merit(seeds: list[Row]) -> float:
+def _merit(seeds: list[TableRow]) -> float:
     return fmean([run["val_auc"] for run in seeds if run["val_auc"] is not None] or [-1])
 
 
-def _grouped(runs: Iterable[Row], column: str) -> dict[str, list[Row]]:
-    groups: dict[str, list[Row]] = {}
+def _grouped(runs: Iterable[TableRow], column: str) -> dict[str, list[TableRow]]:
+    groups: dict[str, list[TableRow]] = {}
     for run in runs:
         groups.setdefault(run[column], []).append(run)
     return groups

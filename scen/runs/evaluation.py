@@ -1,36 +1,25 @@
 """Score a finished run on one split of a dataset, in both worlds."""
 
-import logging
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import torch
 
-from scen.datasets.dataset import Dataset, Samples, Version, open_dataset, read_samples
-from scen.errors import MismatchError
+from scen.datasets.dataset import Samples, Version, open_dataset
 from scen.evaluation.curve import Sweep
 from scen.evaluation.decision import Ranking
 from scen.evaluation.metrics import defined, measure
 from scen.features.cache import extract_missing, load_features
 from scen.pairs import WORLDS, HeldOutSplit, Vocabulary
-from scen.results.tables import to_parquet
+from scen.results.schemas import to_parquet
+from scen.runs.cases import select_cases
 from scen.runs.run import Evaluation, Run, Scores, evaluation_key
 from scen.runs.weights import restore
 from scen.store.store import Store
 from scen.training.data import truth_of
 
-logger = logging.getLogger(__name__)
-
 TOPK = 3
-
-
-class Cases(NamedTuple):
-    """A split in the run's own vocabulary."""
-
-    samples: Samples
-    pairs: list[int]
-    excluded: int
 
 
 def evaluate_run(
@@ -39,7 +28,7 @@ def evaluate_run(
     key = evaluation_key(run, version, split)
     if evaluation := store.read(key, Evaluation):
         return evaluation
-    cases = _cases(store, run, open_dataset(store, version), split)
+    cases = select_cases(store, run, open_dataset(store, version), split)
     if run.plan.extractor:
         extract_missing(store, run.plan.extractor, cases.samples.contents, device)
     features = load_features(store, run.plan.features, cases.samples.contents).to(device)
@@ -67,7 +56,9 @@ def evaluate_run(
                 for bias, seen, unseen in zip(*Sweep(best, truth, k).standard(), strict=True)
             ]
         predictions.append(
-            _predictions(keys, cases.samples, decision.rank(scorer, best, TOPK), run.vocabulary)
+            _predictions(
+                keys, cases.samples, decision.rank(scorer, best, TOPK), Sweep(best, truth, 1), run.vocabulary
+            )
         )
 
     rows = {"metrics": metrics, "curves": curves, "predictions": pa.concat_tables(predictions)}
@@ -78,47 +69,8 @@ def evaluate_run(
     )
 
 
-def _cases(store: Store, run: Run, dataset: Dataset, split: HeldOutSplit) -> Cases:
-    samples = read_samples(store, dataset, split)
-    if dataset.version.fingerprint == run.plan.dataset.fingerprint:
-        return Cases(samples, list(dataset.pairs[split]), 0)
-    if dataset.imported != (run.plan.extractor is None):
-        needed = "images" if run.plan.extractor else "imported features"
-        raise MismatchError(
-            f"Run {run.run_id} was trained on {needed}, and '{dataset.version.name}' has none."
-        )
-
-    def translated(pairs: list[int]) -> list[int | None]:
-        return run.vocabulary.ids([dataset.vocabulary.names(pair) for pair in pairs])
-
-    own = open_dataset(store, run.plan.dataset)
-    trained = set(read_samples(store, own, "train").contents)
-    if split == "test" and (tuned := set(read_samples(store, own, "val").contents) & set(samples.contents)):
-        logger.info("%d of these test images were the run's validation, which may flatter it", len(tuned))
-    pairs = translated(samples.pairs.tolist())
-    fresh = [row for row, content in enumerate(samples.contents) if content not in trained]
-    kept = [row for row in fresh if pairs[row] is not None]
-    trained_on, unknown = len(pairs) - len(fresh), len(fresh) - len(kept)
-    left_out = f"{trained_on} that it trained on, and {unknown} with a state or object that it does not know"
-    if not kept:
-        raise MismatchError(
-            f"Run {run.run_id} can score no {split} image of '{dataset.version.name}': there are {left_out}."
-        )
-    logger.info("Scoring %s on %d %s images, leaving out %s", run.run_id, len(kept), split, left_out)
-    samples = Samples(
-        [samples.images[row] for row in kept],
-        [samples.contents[row] for row in kept],
-        np.array([pairs[row] for row in kept]),
-    )
-    return Cases(
-        samples,
-        [pair for pair in translated(dataset.candidates(split)) if pair is not None],
-        trained_on + unknown,
-    )
-
-
 def _predictions(
-    keys: dict[str, str], samples: Samples, ranking: Ranking, vocabulary: Vocabulary
+    keys: dict[str, str], samples: Samples, ranking: Ranking, top1: Sweep, vocabulary: Vocabulary
 ) -> pa.Table:
     ranked = ranking.pairs.cpu().numpy()
     rows, ranks = np.nonzero(ranked >= 0)
@@ -128,6 +80,7 @@ def _predictions(
         "content": pa.array(samples.contents).take(rows),
         "rank": ranks + 1,
         "probability": ranking.probabilities.cpu().numpy()[rows, ranks],
+        "turning_bias": top1.turning_biases.cpu().numpy()[rows],
     }
     for prefix, pairs in (("true_", samples.pairs[rows]), ("", ranked[rows, ranks])):
         states, objects = np.divmod(pairs, len(vocabulary.objects))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from scen.records import digest
-from scen.results.tables import table_key, to_parquet
+from scen.results.schemas import table_key, to_parquet
 from scen.runs.checkpoints import remove_checkpoints
 from scen.runs.run import Evaluation, Run, Scores, find_run, finished_run
 from scen.store.store import Store
@@ -26,8 +26,8 @@ def publish_run(store: Store, run_id: str) -> Run:
 def publish_members(store: Store, name: str, kind: str, members: Mapping[str, Sequence[str]]) -> None:
     """Say which runs make up each variant of an ablation or a study."""
     rows = [
-        {"name": name, "kind": kind, "variant": variant, "run_id": run_id}
-        for variant, run_ids in members.items()
+        {"name": name, "kind": kind, "variant": variant, "run_id": run_id, "position": position}
+        for position, (variant, run_ids) in enumerate(members.items())
         for run_id in run_ids
     ]
     publish_rows(store, "members", digest(kind, name), rows)
@@ -58,6 +58,7 @@ def _publish(store: Store, run: Run, evaluations: list[Evaluation]) -> None:
         {
             "run_id": run.run_id,
             **epoch.model_dump(),
+            "losses": json.dumps(epoch.losses),
             **{f"loss_{term}": x for term, x in epoch.losses.items()},
         }
         for epoch in run.history

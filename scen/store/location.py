@@ -48,22 +48,3 @@ def absolute(uri: str) -> str:
     if "://" in uri:
         raise ScenError(f"{uri.partition('://')[0]}:// is not supported. Give a local path or an s3:// URI.")
     return str(Path(uri).expanduser().resolve())
-
-
-def open_location(uri: str) -> Location:
-    if is_remote(uri):
-        from scen.store.s3 import S3Prefix
-
-        return S3Prefix(uri)
-    from scen.store.folder import Folder
-
-    return Folder(Path(absolute(uri)))
-
-
-def open_parent(uri: str) -> tuple[Location, str]:
-    """The location that holds a file or folder, and its key there. A bare bucket has the key ''."""
-    uri = absolute(uri)
-    if not is_remote(uri):
-        return open_location(str(Path(uri).parent)), Path(uri).name
-    parent, _, key = uri.rpartition("/")
-    return (open_location(uri), "") if parent == "s3:/" else (open_location(parent), key)

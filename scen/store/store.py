@@ -9,16 +9,24 @@ from typing import TypeVar
 
 from platformdirs import user_cache_path
 
-from scen.errors import ScenError
+from scen.errors import DamagedFileError, ScenError
 from scen.records import Record
 from scen.store.folder import Folder
-from scen.store.location import Location, is_remote, open_location
+from scen.store.location import Location, is_remote
+from scen.store.opening import open_location
 
-FORMAT = 1
+FORMAT = 2
+_REMAKE = "The command that made it, such as `scen train`, makes it again."
 
 
 class Manifest(Record):
     format: int = FORMAT
+
+
+class Marker(Manifest):
+    """store.json. Every release reads its format before anything else."""
+
+    release: str | None = None  # Of the SCEN that last wrote to the store.
 
 
 M = TypeVar("M", bound=Manifest)
@@ -36,10 +44,16 @@ def parse_manifest(data: bytes, kind: type[M], source: str) -> M:
     try:
         fields = json.loads(data)
         if fields["format"] > FORMAT:
-            raise ScenError(f"{source} has format {fields['format']}, from a newer SCEN. Upgrade to read it.")
+            release = fields.get("release")
+            raise ScenError(
+                f"{source} has format {fields['format']}, from a newer SCEN"
+                f"{f' ({release})' if release else ''}. This one reads up to format {FORMAT}: upgrade it."
+            )
         return kind.model_validate(fields)
     except (ValueError, KeyError, TypeError):
-        raise ScenError(f"{source} is damaged. Restore it, or delete it and run the command again.") from None
+        raise DamagedFileError(
+            f"{source} is damaged. Restore it, or delete it and run the command again."
+        ) from None
 
 
 class Store:
@@ -50,7 +64,9 @@ class Store:
 
     def check(self) -> None:
         """Fail now, not after hours of work, if the store cannot be written."""
-        self.write("store.json", Manifest())
+        from importlib.metadata import version
+
+        self.write("store.json", Marker(release=version("scen")))
 
     def put(self, folder: str, data: bytes, suffix: str) -> str:
         """Write an immutable file and return its key."""
@@ -68,11 +84,9 @@ class Store:
         try:
             data = self.location.read(key)
         except FileNotFoundError:
-            raise ScenError(
-                f"{self.uri}/{key} is missing from the store. Restore it from a backup."
-            ) from None
+            raise DamagedFileError(f"{self.uri}/{key} is missing from the store. {_REMAKE}") from None
         if sha256(data) != checksum:
-            raise ScenError(f"{self.uri}/{key} does not match its checksum. Restore it from a backup.")
+            raise DamagedFileError(f"{self.uri}/{key} does not match its checksum. {_REMAKE}")
         if self._copies and keep:
             with suppress(ScenError):  # A full cache costs time, not the run.
                 self._copies.write(checksum, data)
@@ -100,4 +114,7 @@ def default_store() -> str:
 
 
 def open_store(uri: str) -> Store:
-    return Store(open_location(uri))
+    store = Store(open_location(uri))
+    with suppress(DamagedFileError):  # The next write replaces it. Only a newer format is a reason to stop.
+        store.read("store.json", Marker)
+    return store

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from scen.datasets import archives
+from scen.datasets.files import archives
 from scen.errors import ScenError
-from scen.store.location import open_location
+from scen.store.opening import open_location
 from tests.datasets.builders import staged
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from scen.datasets import image_import
-from scen.datasets.paths import match_names
+from scen.datasets.files import image_import
+from scen.datasets.files.paths import match_names
 from scen.errors import ScenError
 from scen.store.location import Entry
 from tests.datasets.builders import ROWS, picture, rows_of, staged, write, write_table

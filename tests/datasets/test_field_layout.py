@@ -4,7 +4,7 @@ import sys
 import pytest
 import torch
 
-from scen.datasets.field_layout import USUAL_SPLIT
+from scen.datasets.labels.field_layout import USUAL_SPLIT
 from scen.errors import ScenError
 from tests.datasets.builders import (
     ROWS,

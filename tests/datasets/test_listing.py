@@ -1,8 +1,8 @@
 import pytest
 
-from scen.datasets.listing import find_images
+from scen.datasets.files.listing import find_images
 from scen.errors import ScenError
-from scen.store.location import open_location
+from scen.store.opening import open_location
 from tests.datasets.builders import write
 
 

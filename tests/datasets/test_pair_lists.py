@@ -1,6 +1,6 @@
 import pytest
 
-from scen.datasets.pair_lists import read_pair_list
+from scen.datasets.labels.pair_lists import read_pair_list
 from scen.errors import ScenError
 from scen.pairs import Vocabulary
 from tests.datasets.builders import write

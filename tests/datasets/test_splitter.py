@@ -7,7 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from scen.datasets.rows import Row
-from scen.datasets.splitter import Assignments, split_rows
+from scen.datasets.splitting.splitter import Assignments, split_rows
 from scen.errors import ScenError
 from scen.store.store import sha256
 

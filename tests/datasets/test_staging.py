@@ -10,7 +10,7 @@ from scen.datasets.source import Source
 from scen.datasets.staging import check_source, dataset_name
 from scen.errors import ScenError
 from scen.store.folder import Folder
-from scen.store.location import open_location
+from scen.store.opening import open_location
 from scen.store.s3 import S3Prefix
 from scen.store.shards import image_shards
 from scen.store.store import open_store

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from scen.datasets.tables import read_label_table
+from scen.datasets.labels.tables import read_label_table
 from scen.errors import ScenError
 
 CLEAN = 'image,state,object,split\nx/a 1.jpg,NA,"box, big",train\nx/b.jpg,01,café,val\nc.jpg,None,7,test\n'

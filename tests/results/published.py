@@ -7,7 +7,7 @@ from functools import cache
 
 from PIL import Image
 
-from scen.results.tables import table_key, to_parquet
+from scen.results.schemas import table_key, to_parquet
 from scen.settings import resolve
 from scen.store.shards import image_shards
 from scen.store.store import sha256

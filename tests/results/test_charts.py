@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scen.results.charts import Series, Tick, chart
+from scen.results.reports.charts import Series, Tick, chart
 
 
 def test_points_and_ticks_share_one_scale_with_y_upwards():

@@ -4,9 +4,9 @@ import io
 import pytest
 
 from scen.results.formats import csv_cell, printable, render
-from scen.results.query import Rows
+from scen.results.query import Table
 
-ROWS = Rows(["label", "val_auc"], [("<b>x</b> | 5%", 1 / 3), ("=1+1", -2), ("_a_ \\ $x^2$\n新", None)])
+ROWS = Table(["label", "val_auc"], [("<b>x</b> | 5%", 1 / 3), ("=1+1", -2), ("_a_ \\ $x^2$\n新", None)])
 
 
 def test_markdown_escapes_markup_and_keeps_a_row_on_one_line():
@@ -31,7 +31,7 @@ def test_latex_escapes_every_special_character():
         r"\hline",
         r"\end{tabular}",
     ]
-    assert r"{[}a{]} \& 1.0 $\pm$ 0.1 \\" in render(Rows(["a"], [("[a] & 1.0 ± 0.1",)]), "latex")
+    assert r"{[}a{]} \& 1.0 $\pm$ 0.1 \\" in render(Table(["a"], [("[a] & 1.0 ± 0.1",)]), "latex")
 
 
 def test_csv_keeps_every_digit_and_character():

@@ -8,7 +8,7 @@ import pytest
 
 from scen.errors import ScenError
 from scen.results.query import TABLES, query
-from scen.results.tables import SCHEMAS, table_key
+from scen.results.schemas import SCHEMAS, table_key
 from scen.store.store import cache_folder, open_store
 from tests.results.published import LABELS, publish, publish_history, publish_run
 

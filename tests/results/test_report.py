@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from scen.errors import ScenError
-from scen.results.report import render_report
+from scen.results.reports.report import render_report
 from tests.results.published import (
     LABELS,
     publish,

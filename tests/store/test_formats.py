@@ -12,7 +12,7 @@ import torch
 
 import scen
 from scen.results.query import query
-from scen.results.report import render_report
+from scen.results.reports.report import render_report
 from scen.runs.evaluation import evaluate_run
 from scen.runs.publication import publish_run
 from scen.runs.run import find_run

@@ -1,7 +1,8 @@
 import pytest
 
 from scen.errors import ScenError
-from scen.store.location import absolute, open_parent
+from scen.store.location import absolute
+from scen.store.opening import open_parent
 
 
 def test_files_are_written_read_replaced_and_deleted(any_store, tmp_path):

@@ -1,0 +1,29 @@
+"""`scen evaluate`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from ..options import Launch, RunName, Splits, Staging, grouped
+
+
+@grouped
+def evaluate(
+    run: RunName,
+    staging: Staging,
+    launch: Launch,
+    dataset: Annotated[str | None, Argument(metavar="[DATASET]", help="By default, the run's own.")] = None,
+    splits: Splits = "all",
+) -> None:
+    """Score a run, leaving out any image that it trained on.
+
+    Example: scen evaluate latest
+    """
+    from scen.runs.run import find_run
+    from scen.store.store import open_store
+
+    from .. import launching, parsing
+
+    run_id = find_run(open_store(parsing.portable(launch.store, launch)), run).run_id
+    source = parsing.source(dataset, staging, launch) if dataset else None
+    launching.run("evaluate", launch, run=run_id, dataset=source, splits=splits)

@@ -1,0 +1,39 @@
+"""`scen report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..options import (
+    STORE,
+    StoreUri,
+)
+
+
+def report(
+    name: Annotated[str, Argument(metavar="[RUN | NAME]", help="A run, an ablation or a study.")] = "latest",
+    output: Annotated[Path, Option(metavar="FILE", help="Where to write the page.")] = Path(
+        "scen-report.html"
+    ),
+    store: StoreUri = STORE,
+) -> None:
+    """Write one self-contained HTML page.
+
+    Example: scen report latest --output report.html
+    """
+    from scen.results.query import query
+    from scen.results.reports.report import render_report
+    from scen.runs.run import find_run
+    from scen.store.store import open_store
+
+    opened = open_store(store)
+    if query(
+        opened, "SELECT 1 FROM members WHERE name = $1 UNION SELECT 1 FROM trials WHERE study = $1", [name]
+    ).rows:
+        page = render_report(opened, name=name)
+    else:
+        page = render_report(opened, run_id=find_run(opened, name).run_id)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_text(page, encoding="utf-8")
+    print(output)

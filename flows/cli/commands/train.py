@@ -1,0 +1,39 @@
+"""`scen demo`, `scen train` and `scen ablate`."""
+
+from ..options import Dataset, Launch, Recipe, Staging, grouped
+
+
+@grouped
+def demo(recipe: Recipe, launch: Launch) -> None:
+    """Draw a small synthetic dataset and train on it.
+
+    Example: scen demo
+    """
+    from .. import launching, parsing
+
+    training = parsing.training(recipe, launch, seeds=1)
+    launching.run("train", launch, dataset=parsing.demo_source(launch), training=training)
+
+
+@grouped
+def train(dataset: Dataset, recipe: Recipe, staging: Staging, launch: Launch) -> None:
+    """Stage, extract features, train, evaluate and publish.
+
+    Example: scen train photos/ --seeds 3 --set train.epochs=20
+    """
+    from .. import launching, parsing
+
+    training = parsing.training(recipe, launch, seeds=1)
+    launching.run("train", launch, dataset=parsing.source(dataset, staging, launch), training=training)
+
+
+@grouped
+def ablate(dataset: Dataset, recipe: Recipe, staging: Staging, launch: Launch) -> None:
+    """Train with and without the contrastive terms and the STM.
+
+    Example: scen ablate photos/ --seeds 5
+    """
+    from .. import launching, parsing
+
+    training = parsing.training(recipe, launch, seeds=3)
+    launching.run("ablate", launch, dataset=parsing.source(dataset, staging, launch), training=training)

@@ -1,0 +1,1 @@
+"""Finding a dataset's files, and copying their contents into the store."""

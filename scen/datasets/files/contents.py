@@ -1,0 +1,73 @@
+"""Giving each row its content: the image where there is one, or else imported features."""
+
+from typing import NamedTuple
+
+from scen.datasets.files.feature_import import import_features
+from scen.datasets.files.image_import import import_images
+from scen.datasets.files.listing import read_file
+from scen.datasets.files.paths import ImageFinder
+from scen.datasets.files.tree import Tree
+from scen.datasets.labels.layouts import find_cache
+from scen.datasets.rows import Labels, Row, counted, examples
+from scen.datasets.source import Source
+from scen.errors import ScenError
+from scen.store.store import Store
+
+MOST_LISTED = 200
+
+Problems = list[tuple[Row, str]]
+
+
+class Contents(NamedTuple):
+    rows: list[Row]
+    imported: bool
+    notes: list[str]
+
+
+def store_contents(source: Source, labels: Labels, root: Tree | None, store: Store) -> Contents:
+    """`root` holds the images. It is None when the source gives features in their place."""
+    if root is None:
+        assert source.features
+        return _from_features(read_file(source.features), source.features, source, labels, store)
+    finder = ImageFinder(root.uri, root.entries, ("", "images") if source.images else labels.folders)
+    keys = [finder.find(row) for row in labels.rows]
+    if not any(keys):
+        if cache := find_cache(root, labels):
+            return _from_features(root.read(cache), root.path(cache), source, labels, store)
+        first = labels.rows[0]
+        raise ScenError(
+            f"None of the images in {labels.origin} is in {root.uri}: {_line(first, finder.explain(first))}. "
+            "Give the folder that the paths start from with --images."
+        )
+    problems = [(row, finder.explain(row)) for row, key in zip(labels.rows, keys, strict=True) if not key]
+    found = [(row, key) for row, key in zip(labels.rows, keys, strict=True) if key]
+    images = import_images(root, (key for _, key in found), store)
+    problems += [(row, images.problems[key]) for row, key in found if key in images.problems]
+    rows = [row._replace(content=images.contents[key]) for row, key in found if key in images.contents]
+    return Contents(rows, False, _skip(problems, labels.origin, source.max_skipped))
+
+
+def _from_features(data: bytes, uri: str, source: Source, labels: Labels, store: Store) -> Contents:
+    contents = import_features(data, uri, {row.image for row in labels.rows}, store)
+    problems = [(row, f"has no features in {uri}") for row in labels.rows if row.image not in contents]
+    rows = [row._replace(content=contents[row.image]) for row in labels.rows if row.image in contents]
+    reason = "in place of images" if source.features else "as the dataset has no images"
+    note = f"Features are imported from {uri.rpartition('/')[2]}, {reason}. No backbone is run."
+    return Contents(rows, True, [note, *_skip(problems, labels.origin, source.max_skipped)])
+
+
+def _skip(problems: Problems, origin: str, allowed: int) -> list[str]:
+    """A note on the images that are left out, if that many may be."""
+    summary = counted(len(problems), "missing or unreadable image")
+    if len(problems) <= allowed:
+        return [f"Left out {summary}: {examples(row.image for row, _ in problems)}."] if problems else []
+    problems = sorted(problems, key=lambda problem: (problem[0].line, problem[0].image))
+    lines = [f"  {_line(row, problem)}" for row, problem in problems[:MOST_LISTED]]
+    if len(problems) > MOST_LISTED:
+        lines.append(f"  and {len(problems) - MOST_LISTED:,} more")
+    remedy = f"Repair or remove them, or leave them out with --max-skipped {len(problems)}."
+    raise ScenError("\n".join([f"{origin} has {summary}:", *lines, remedy]))
+
+
+def _line(row: Row, problem: str) -> str:
+    return f"row {row.line}: '{row.image}' {problem}" if row.line else f"'{row.image}' {problem}"

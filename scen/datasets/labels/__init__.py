@@ -1,0 +1,1 @@
+"""Label tables and folder layouts, each read into the same rows."""
