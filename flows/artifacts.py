@@ -5,10 +5,9 @@ import logging
 from prefect.artifacts import create_markdown_artifact
 from prefect.logging.handlers import APILogHandler
 
-from scen.datasets.dataset import Dataset
+from scen.pipeline.parameters import Outcome
 from scen.store.store import open_store
 
-from .parameters import Outcome, Staged
 from .remote import OUTCOME_KEY
 from .summaries import outcome_tables
 
@@ -18,16 +17,6 @@ def send_logs_to_prefect() -> None:
     logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
     if not any(isinstance(handler, APILogHandler) for handler in logger.handlers):
         logger.addHandler(APILogHandler(logging.INFO))
-
-
-def staged(dataset: Dataset) -> Staged:
-    return Staged(
-        **dataset.version.model_dump(),
-        states=len(dataset.vocabulary.states),
-        objects=len(dataset.vocabulary.objects),
-        splits=dataset.splits,
-        notes=dataset.notes,
-    )
 
 
 def announce(outcome: Outcome, store: str) -> Outcome:

@@ -7,9 +7,10 @@ from multiprocessing.connection import Connection
 from typing import Literal, Protocol
 
 from scen.errors import ScenError
+from scen.pipeline.jobs import Job, run_job
+from scen.store.store import open_store
 
 from .children import start_child
-from .jobs import Job, run_job
 
 logger = logging.getLogger("scen.jobs")
 
@@ -69,7 +70,7 @@ def _work(job: Job, store: str, device: str, siblings: int, parent: Connection) 
     root.setLevel(logging.DEBUG)
     root.addHandler(_Forward(parent))
     try:
-        run_job(job, store, device)
+        run_job(job, open_store(store), device)
         parent.send("done")
     except ScenError as error:
         parent.send(error)

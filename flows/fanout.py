@@ -10,9 +10,10 @@ from prefect.context import FlowRunContext
 
 from scen.devices import parse_devices
 from scen.errors import ScenError
+from scen.pipeline.jobs import Job, run_job
+from scen.store.store import open_store
 
 from .attempts import Attempt, PoolAttempt, ProcessAttempt
-from .jobs import Job, run_job
 from .remote import MAX_ATTEMPTS
 
 logger = logging.getLogger("scen.jobs")
@@ -38,7 +39,7 @@ def fan_out(
     slots = min(slots or width(), len(jobs))
     if slots == 1 and not _is_deployed():
         for job in jobs:
-            run_job(job, store, devices()[0])
+            run_job(job, open_store(store), devices()[0])
         return
 
     waiting = deque((place, 1) for place in range(len(jobs)))

@@ -16,8 +16,7 @@ from prefect.states import Cancelling
 from pydantic_core import to_jsonable_python
 
 from scen.errors import ScenError
-
-from .parameters import Outcome
+from scen.pipeline.parameters import Outcome
 
 logger = logging.getLogger("scen.jobs")
 

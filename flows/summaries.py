@@ -1,10 +1,9 @@
 """The tables that sum up a flow run, in the terminal and in Prefect's UI alike."""
 
+from scen.pipeline.parameters import Outcome
 from scen.results.query import Table
 from scen.results.summary import summarise_members, summarise_runs
 from scen.store.store import Store
-
-from .parameters import Outcome
 
 
 def outcome_tables(outcome: Outcome, store: Store) -> dict[str, Table]:

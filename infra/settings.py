@@ -6,9 +6,9 @@ from pathlib import Path
 from prefect.client.schemas.schedules import CronSchedule
 from pydantic import ValidationError
 
-from flows.parameters import Training
 from infra.command import pool_name
 from scen.errors import ScenError
+from scen.pipeline.parameters import Training
 from scen.settings import read_settings, resolve
 from scen.store.location import absolute, is_remote
 

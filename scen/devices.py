@@ -34,6 +34,13 @@ def open_device(name: str) -> "torch.device":
     return torch.device("cuda", index)
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    import torch
+
+    # PyTorch's error for a full GPU has a class; its error for full main memory has only a text.
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)
+
+
 def describe(device: "torch.device") -> str:
     import torch
 

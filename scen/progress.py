@@ -5,6 +5,6 @@ import logging
 logger = logging.getLogger("scen.progress")
 
 
-def report(label: str, done: int, total: int) -> None:
+def report(label: str, done: int, total: int, note: str = "") -> None:
     """Say that `done` of `total` items of the work called `label` are finished."""
-    logger.debug("%s: %d of %d", label, done, total)
+    logger.debug("%s: %d of %d%s", label, done, total, note and f", {note}")

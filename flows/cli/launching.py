@@ -4,10 +4,10 @@ import os
 
 from scen.devices import open_device, parse_devices
 from scen.errors import ScenError
+from scen.pipeline.parameters import Outcome
 from scen.store.store import open_store
 
 from ..embedded import prefect_api
-from ..parameters import Outcome
 from . import terminal
 from .options import Launch
 from .parsing import portable

@@ -8,13 +8,13 @@ from scen.datasets.source import Source
 from scen.datasets.staging import check_source
 from scen.errors import ScenError
 from scen.features.extractor import check_folder, is_folder
+from scen.pipeline.parameters import Search, Training
 from scen.search.plan import check_name
 from scen.search.space import parse_space
 from scen.settings import flatten, parse_setting, read_settings, resolve
 from scen.store.location import absolute, is_remote
 from scen.store.opening import open_location
 
-from ..parameters import Search, Training
 from .options import Launch, Recipe, Staging
 from .terminal import say
 
@@ -67,7 +67,7 @@ def demo_source(launch: Launch) -> Source:
     return Source(uri=target.uri, name="demo")
 
 
-def training(recipe: Recipe, launch: Launch, seeds: int) -> Training:
+def training(recipe: Recipe, launch: Launch) -> Training:
     settings = read_settings(recipe.config) if recipe.config else {}
     if recipe.backbone:
         settings["features.backbone"] = recipe.backbone
@@ -81,7 +81,7 @@ def training(recipe: Recipe, launch: Launch, seeds: int) -> Training:
         preset=recipe.preset,
         settings=settings,
         seed=recipe.seed,
-        seeds=recipe.seeds or seeds,
+        seeds=recipe.seeds,
         splits=recipe.splits,
         force=recipe.force,
     )

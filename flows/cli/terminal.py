@@ -73,15 +73,15 @@ class _Handler(logging.Handler):
         if record.name != "scen.progress":
             say(record.getMessage())
         elif sys.stderr.isatty():
-            self._advance(*cast(tuple[str, int, int], record.args))
+            self._advance(*cast(tuple[str, int, int, str], record.args))
         elif time.monotonic() - self._printed > 10:  # A log file gets a line now and then.
             self._printed = time.monotonic()
             say(record.getMessage())
 
-    def _advance(self, label: str, done: int, total: int) -> None:
+    def _advance(self, label: str, done: int, total: int, note: str) -> None:
         if label not in self._tasks:
             self._tasks[label] = self._bars.add_task(label)
-        self._bars.update(self._tasks[label], completed=done, total=total)
+        self._bars.update(self._tasks[label], completed=done, total=total, description=label + note)
         if done >= total:
             self._bars.remove_task(self._tasks.pop(label))
 

@@ -21,7 +21,7 @@ class TimmTower(nn.Module):
         resized: dict[str, Any] = {"img_size": size} if config.get("fixed_input_size") else {}
         self.model: Any = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0, **resized)
         self.model.eval()
-        self.output_width: int = getattr(self.model, "head_hidden_size", None) or self.model.num_features
+        self.output_width = int(self.model.head_hidden_size)
         if type(self.model) is timm.models.ResNet:
             _fold_batch_norms(self.model)
 

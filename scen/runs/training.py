@@ -60,7 +60,9 @@ def train_run(store: Store, plan: Plan, seed: int, device: torch.device, attempt
     interval = float(os.environ.get("SCEN_CHECKPOINT_SECONDS", "30"))
     saved = time.monotonic()
     for epoch in trainer.epochs():
-        progress.report(f"Training {run_id}", epoch.epoch, trainer.epoch_count)
+        progress.report(
+            f"Training {run_id}", epoch.epoch, trainer.epoch_count, f"validation {epoch.merit:.1f}"
+        )
         if time.monotonic() - saved >= interval:
             save_checkpoint(store, run_id, attempt, trainer)
             saved = time.monotonic()

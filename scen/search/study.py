@@ -31,7 +31,10 @@ def open_storage(store: Store, name: str) -> BaseStorage:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     if url := os.environ.get("SCEN_STUDY_STORAGE"):
         try:
-            return RDBStorage(re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", url))
+            return RDBStorage(
+                re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", url),
+                engine_kwargs={"pool_pre_ping": True},  # A coordinator's connection is idle for hours.
+            )
         except Exception as error:  # Its text, and its cause's, may quote the URL and so the password.
             raise ScenError(
                 f"Cannot open SCEN_STUDY_STORAGE ({type(error).__name__}). It must be the postgresql:// URL "

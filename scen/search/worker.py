@@ -15,6 +15,7 @@ from optuna.trial import TrialState
 
 from scen import progress
 from scen.config import FeatureConfig
+from scen.devices import is_out_of_memory
 from scen.errors import DivergedError
 from scen.records import digest
 from scen.runs.training import load_training_data
@@ -83,10 +84,7 @@ def _run(
         trainer = Trainer(rows, config, plan.seed)
         pruned = _train(trainer, trial)
     except (DivergedError, MemoryError, RuntimeError) as error:
-        # PyTorch's error for a full GPU has a class; its error for full main memory has only a text.
-        if not isinstance(error, DivergedError | MemoryError | torch.OutOfMemoryError) and "alloc" not in str(
-            error
-        ):
+        if not (isinstance(error, DivergedError) or is_out_of_memory(error)):
             raise
         logger.warning("Trial %d failed: %s", trial.number, error)
         trial.set_user_attr("error", str(error)[:500] or "Out of memory.")

@@ -27,7 +27,7 @@ def search(
     """
     from .. import launching, parsing
 
-    training = parsing.training(recipe, launch, seeds=3)
+    training = parsing.training(recipe, launch)
     plan = parsing.search(study, trials, workers, space, minutes, training, launch)
     source = parsing.source(dataset, staging, launch)
     launching.run("search", launch, dataset=source, search=plan, training=training)

@@ -11,7 +11,7 @@ def demo(recipe: Recipe, launch: Launch) -> None:
     """
     from .. import launching, parsing
 
-    training = parsing.training(recipe, launch, seeds=1)
+    training = parsing.training(recipe, launch)
     launching.run("train", launch, dataset=parsing.demo_source(launch), training=training)
 
 
@@ -23,7 +23,7 @@ def train(dataset: Dataset, recipe: Recipe, staging: Staging, launch: Launch) ->
     """
     from .. import launching, parsing
 
-    training = parsing.training(recipe, launch, seeds=1)
+    training = parsing.training(recipe, launch)
     launching.run("train", launch, dataset=parsing.source(dataset, staging, launch), training=training)
 
 
@@ -35,5 +35,5 @@ def ablate(dataset: Dataset, recipe: Recipe, staging: Staging, launch: Launch) -
     """
     from .. import launching, parsing
 
-    training = parsing.training(recipe, launch, seeds=3)
+    training = parsing.training(recipe, launch)
     launching.run("ablate", launch, dataset=parsing.source(dataset, staging, launch), training=training)

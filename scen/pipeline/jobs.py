@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from scen.datasets.dataset import Version, open_dataset, read_samples
-from scen.devices import describe, open_device
+from scen.devices import describe, is_out_of_memory, open_device
 from scen.errors import MismatchError, ScenError
 from scen.features.cache import extract_missing, missing
 from scen.features.extractor import Extractor
@@ -15,7 +15,7 @@ from scen.records import Record
 from scen.runs.plan import Plan
 from scen.runs.run import find_run
 from scen.search.plan import StudyPlan
-from scen.store.store import Store, open_store
+from scen.store.store import Store
 
 if TYPE_CHECKING:
     import torch
@@ -28,7 +28,7 @@ class ExtractJob(Record):
     dataset: Version
     splits: tuple[Split, ...]
     extractor: Extractor
-    shards: tuple[str, ...] = ()  # The image shards that are this job's share.
+    share: tuple[str, str] = ("", "")  # The first and the last of this job's image shards, by name.
 
     @property
     def title(self) -> str:
@@ -42,8 +42,9 @@ class ExtractJob(Record):
         return missing(store, self.extractor, contents)
 
     def run(self, store: Store, device: "torch.device") -> None:
-        todo = self.missing(store)
-        contents = [content for shard in self.shards for content in todo.get(shard, ())]
+        first, last = self.share
+        shards = [contents for shard, contents in self.missing(store).items() if first <= shard <= last]
+        contents = [content for shard in shards for content in shard]
         extract_missing(store, self.extractor, contents, device)
 
 
@@ -112,14 +113,13 @@ class SearchJob(Record):
 Job = Annotated[ExtractJob | TrainJob | EvaluateJob | SearchJob, Field(discriminator="kind")]
 
 
-def run_job(job: Job, store: str, device_name: str) -> None:
-    import torch
-
+def run_job(job: Job, store: Store, device_name: str) -> None:
     device = open_device(device_name)
     logger.info("Starting to %s on %s", job.title, describe(device))
     try:
-        job.run(open_store(store), device)
-    except torch.OutOfMemoryError:
-        raise ScenError(
-            f"{describe(device)} ran out of memory. Free it, or use a larger GPU or --devices cpu."
-        ) from None
+        job.run(store, device)
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        remedy = "lower train.batch_size" if device.type == "cpu" else "use a larger GPU or the CPU"
+        raise ScenError(f"{describe(device)} ran out of memory. Free some, or {remedy}.") from None

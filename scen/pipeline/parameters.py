@@ -1,4 +1,4 @@
-"""What flows take and give. Prefect's UI builds its forms from these."""
+"""What commands take and give. Prefect's UI builds its forms from these."""
 
 from typing import Any, Literal
 
@@ -12,14 +12,21 @@ Splits = Literal["val", "all"]
 
 
 class Training(Record):
+    method: str | None = Field(
+        None,
+        description="scen (the default), probe, zero-shot, compcos, or your own as package.module:Class.",
+    )
     preset: str = Field(
         "default", description="default, paper, paper-mit-states, paper-ut-zappos or paper-cgqa."
     )
     settings: dict[str, Any] = Field(
         default_factory=dict, description='Changes to the preset, such as {"train.epochs": 20}.'
     )
+    label: str | None = Field(None, description="What tables and reports call this config.")
     seed: int = Field(0, ge=0, description="The first seed.")
-    seeds: int = Field(1, ge=1, description="How many seeds to train.")
+    seeds: int | None = Field(
+        None, ge=1, description="How many seeds: by default 1 to train, and 3 to compare, ablate or search."
+    )
     splits: Splits = Field("all", description="'val' leaves the test split unscored.")
     force: bool = Field(False, description="Train afresh even if the store has the run.")
 
@@ -46,5 +53,5 @@ class Staged(Record):
 class Outcome(Record):
     runs: tuple[str, ...] = ()
     staged: Staged | None = None
-    name: str | None = None  # Of the ablation or the study.
+    name: str | None = None  # Of the comparison, the ablation or the study.
     best_config: str | None = None

@@ -1,0 +1,139 @@
+"""The stages that commands are made of. Each does only what the store lacks, so repeating one is harmless."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+
+from scen.config import RunConfig
+from scen.datasets.dataset import Dataset
+from scen.datasets.source import Source
+from scen.datasets.staging import stage
+from scen.errors import ScenError
+from scen.pairs import HeldOutSplit, Split
+from scen.pipeline.jobs import EvaluateJob, ExtractJob, Job, SearchJob, TrainJob
+from scen.pipeline.parameters import Search, Splits, Training
+from scen.pipeline.runner import Runner
+from scen.runs.plan import Plan, make_plan
+from scen.runs.publication import publish_members, publish_run
+from scen.runs.run import (
+    Evaluation,
+    Run,
+    evaluation_key,
+    find_run,
+    finished_run,
+    is_evaluated,
+    latest_run,
+    mark_latest,
+)
+from scen.search.plan import StudyPlan
+from scen.search.space import Space
+
+logger = logging.getLogger("scen.steps")
+
+
+def scored_splits(dataset: Dataset, splits: Splits) -> tuple[HeldOutSplit, ...]:
+    wanted: tuple[HeldOutSplit, ...] = ("val", "test") if splits == "all" else ("val",)
+    if not (present := tuple(split for split in wanted if dataset.splits[split].images)):
+        raise ScenError(f"'{dataset.version.name}' has no validation images. Score all of its splits.")
+    return present
+
+
+def stage_dataset(runner: Runner, source: Source, for_scoring: bool = False) -> Dataset:
+    dataset = stage(source, runner.store, for_scoring=for_scoring)
+    counts = ", ".join(f"{counts.images:,} {split}" for split, counts in dataset.splits.items())
+    logger.info(
+        "Dataset %s, version %s: %s images", dataset.version.name, dataset.version.fingerprint, counts
+    )
+    for note in dataset.notes:
+        logger.info("%s", note)
+    return dataset
+
+
+def extract_features(runner: Runner, dataset: Dataset, config: RunConfig, training: Training) -> Plan:
+    if dataset.imported and config.features.backbone != RunConfig().features.backbone:
+        raise ScenError(f"'{dataset.version.name}' has features and no images, so no backbone can apply.")
+    plan = make_plan(dataset, config, training.preset, runner.store)
+    if plan.extractor:
+        splits: tuple[Split, ...] = ("train", *scored_splits(dataset, training.splits))
+        job = ExtractJob(dataset=dataset.version, splits=splits, extractor=plan.extractor)
+        shares = _ranges(list(job.missing(runner.store)), runner.width())
+        runner.run_jobs([job.model_copy(update={"share": share}) for share in shares])
+    return plan
+
+
+def _ranges(names: list[str], most: int) -> list[tuple[str, str]]:
+    """The first and the last name of each of up to `most` equal parts."""
+    names, parts = sorted(names), min(most, len(names))
+    return [(names[len(names) * n // parts], names[len(names) * (n + 1) // parts - 1]) for n in range(parts)]
+
+
+def train_seeds(
+    runner: Runner, dataset: Dataset, plans: Sequence[Plan], seeds: range, training: Training
+) -> list[list[str]]:
+    """Train and evaluate every seed of every plan, and return each plan's run ids."""
+    splits = scored_splits(dataset, training.splits)
+    attempt = runner.id if training.force else None
+    jobs: list[Job] = []
+    for run_id, (plan, seed) in {p.run_id(seed): (p, seed) for seed in seeds for p in plans}.items():
+        if not (run := finished_run(runner.store, run_id, attempt)):
+            jobs.append(TrainJob(plan=plan, seed=seed, splits=splits, attempt=attempt))
+            continue
+        logger.info("Run %s is reused; it was trained on %s. --force trains afresh.", run_id, run.device)
+        if not is_evaluated(runner.store, run, dataset.version, splits):
+            jobs.append(EvaluateJob(run_id=run_id, dataset=dataset.version, splits=splits))
+    runner.run_jobs(jobs)
+    return [[plan.run_id(seed) for seed in seeds] for plan in plans]
+
+
+def evaluate_model(runner: Runner, run: Run, dataset: Dataset, splits: Splits) -> None:
+    wanted = scored_splits(dataset, splits)
+    if not is_evaluated(runner.store, run, dataset.version, wanted):
+        runner.run_jobs([EvaluateJob(run_id=run.run_id, dataset=dataset.version, splits=wanted)])
+
+
+def score_previous_model(runner: Runner, dataset: Dataset) -> None:
+    """A trend over versions means something only when two models meet the same validation images."""
+    store, version = runner.store, dataset.version
+    previous = latest_run(store, version.name)
+    if not previous or previous.plan.dataset.fingerprint == version.fingerprint:
+        return
+    if not is_evaluated(store, previous, version, ["val"]):
+        runner.run_jobs(
+            [EvaluateJob(run_id=previous.run_id, dataset=version, splits=("val",), optional=True)]
+        )
+    publish_run(store, previous.run_id)
+    scored = store.read(evaluation_key(previous, version, "val"), Evaluation)
+    if scored and scored.closed.auc is not None:
+        logger.info(
+            "The previous model, %s, has AUC %.1f on this validation set", previous.run_id, scored.closed.auc
+        )
+
+
+def run_study(runner: Runner, search: Search, space: Space, plans: Sequence[Plan], seed: int) -> Plan:
+    """Spend the study's budget, and return the plan of its best trial."""
+    from scen.search.outcome import finished_trials, publish_study
+    from scen.search.study import release_trials, start_study
+
+    deadline = time.time() + 60 * search.minutes if search.minutes else None
+    plan = StudyPlan(
+        name=search.study, space=space, plans=tuple(plans), seed=seed, trials=search.trials, deadline=deadline
+    )
+    study = start_study(runner.store, plan)
+    workers = min(search.workers or runner.width(), plan.trials - finished_trials(study))
+    jobs = [SearchJob(plan=plan, slot=slot) for slot in range(workers)]
+    runner.run_jobs(jobs, slots=len(jobs), on_lost=lambda slot: release_trials(study, plan, slot))
+    return plan.plan_for(publish_study(runner.store, study, plan))
+
+
+def publish_runs(runner: Runner, run_ids: Sequence[str], latest_of: str | None = None) -> None:
+    runs = [publish_run(runner.store, run_id) for run_id in run_ids]
+    if latest_of:
+        mark_latest(runner.store, latest_of, runs)
+
+
+def publish_group(runner: Runner, name: str, kind: str, members: Mapping[str, Sequence[str]]) -> None:
+    publish_members(runner.store, name, kind, members)
+
+
+def look_up_run(runner: Runner, reference: str) -> Run:
+    return find_run(runner.store, reference)
