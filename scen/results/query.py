@@ -5,19 +5,18 @@ import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import duckdb
 
 from scen.errors import ScenError
+from scen.results.columns import TABLES
 from scen.results.mirror import SOURCE, mirror
 from scen.store.store import Store
 
-# The keys of schemas.SCHEMAS, which is not imported because pyarrow would double a query's time.
-TABLES = ("runs", "metrics", "history", "curves", "predictions", "trials", "importances", "members")
-
-_READING = (duckdb.StatementType.SELECT, duckdb.StatementType.MULTI)  # MULTI is how PIVOT parses.
+_WRITE = re.compile(rb"(copy|delete|insert|merge|update)\b", re.IGNORECASE)
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -40,10 +39,9 @@ def query(store: Store, sql: str, parameters: Sequence[object] = (), *, runs: Se
     with tempfile.TemporaryDirectory(prefix="scen-") as scratch, duckdb.connect(config=_SETTINGS) as db:
         try:
             db.execute("SET temp_directory = ?", [scratch])
-            statements = db.extract_statements(sql)
-            if len(statements) != 1 or statements[0].type not in _READING:
+            if not _only_reads(db, sql):
                 raise ScenError("The tables are read-only. Give one SELECT, such as: SELECT * FROM runs")
-            _attach(db, store, sql, runs, Path(scratch))
+            _attach(db, store, sql, runs)
             db.execute(sql, parameters)
             return Table(_distinct([column[0] for column in db.description]), db.fetchall())
         except duckdb.Error as error:
@@ -52,9 +50,28 @@ def query(store: Store, sql: str, parameters: Sequence[object] = (), *, runs: Se
             ) from None
 
 
-def _attach(
-    db: duckdb.DuckDBPyConnection, store: Store, sql: str, runs: Sequence[str], scratch: Path
-) -> None:
+def _only_reads(db: duckdb.DuckDBPyConnection, sql: str) -> bool:
+    types = [statement.type for statement in db.extract_statements(sql)]
+    if _nests_a_write(sql):
+        return False
+    if types != [duckdb.StatementType.MULTI]:
+        return types == [duckdb.StatementType.SELECT]
+    # Any statement with a PIVOT in it has that type. One that only reads is also valid as a subquery.
+    try:
+        db.extract_statements(f"FROM ({sql.replace(';', ' ')}\n)")
+    except duckdb.ParserException:
+        return False
+    return True
+
+
+def _nests_a_write(sql: str) -> bool:
+    """`WITH done AS (COPY …) SELECT …` has the type of a SELECT."""
+    text = sql.encode()  # The tokens' places are in bytes.
+    starts = [start for start, kind in duckdb.tokenize(sql) if kind != duckdb.token_type.comment]
+    return any(text.startswith(b"(", one) and _WRITE.match(text, two) for one, two in pairwise(starts))
+
+
+def _attach(db: duckdb.DuckDBPyConnection, store: Store, sql: str, runs: Sequence[str]) -> None:
     """Make a view of each table that the SQL names, and then bar every other file."""
     named = [table for table in TABLES if re.search(rf"\b{table}\b", sql, re.IGNORECASE)]
     with ThreadPoolExecutor() as pool:
@@ -64,24 +81,22 @@ def _attach(
             f"{store.uri} holds no results. Run `scen demo` or `scen train DATASET`, "
             "or name another store with --store."
         )
-    paths = []
     for table in named or TABLES:  # With none named, SHOW TABLES and "Did you mean" still know them all.
-        path = str(mirrors.get(table) or _empty(table, scratch))
-        columns = duckdb.SQLExpression(f"COLUMNS(lambda name: name != '{SOURCE}')")
-        db.read_parquet(path, hive_partitioning=False).select(columns).create_view(table)
-        paths.append(path)
-    db.execute("SET allowed_paths = ?", [paths])
+        db.execute(f"CREATE VIEW {table} AS {_whole(table, mirrors.get(table))}")
+    db.execute("SET allowed_paths = ?", [[str(path) for path in mirrors.values() if path]])
     db.execute("SET TimeZone = 'UTC'; SET enable_external_access = false")
 
 
-def _empty(table: str, scratch: Path) -> Path:
-    import pyarrow.parquet as pq
-
-    from scen.results.schemas import SCHEMAS
-
-    path = scratch / f"{table}.parquet"
-    pq.ParquetWriter(path, SCHEMAS[table]).close()
-    return path
+def _whole(table: str, path: Path | None) -> str:
+    """SQL for the table with every column, also those that its files are too old to have."""
+    nulls = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in TABLES[table].items())
+    sql = f"SELECT {nulls} WHERE false"
+    if path:
+        file = f"read_parquet({duckdb.ConstantExpression(str(path))}, hive_partitioning = false)"
+        sql += f" UNION ALL BY NAME SELECT * EXCLUDE {SOURCE} FROM {file}"
+    if table == "runs":  # Runs had no method while there was only one.
+        return f"SELECT * REPLACE (coalesce(method, 'scen') AS method) FROM ({sql})"
+    return sql
 
 
 def _distinct(columns: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from scen.errors import ScenError
-from scen.results.query import TABLES, query
+from scen.results.query import query
 from scen.results.schemas import SCHEMAS, table_key
 from scen.store.store import cache_folder, open_store
 from tests.results.published import LABELS, publish, publish_history, publish_run
@@ -34,7 +34,6 @@ def record_reads(store, monkeypatch):
 
 
 def test_every_table_has_its_schema_whether_it_is_empty_or_not(filled):
-    assert tuple(SCHEMAS) == TABLES
     for table, schema in SCHEMAS.items():
         found = query(filled, f"SELECT * FROM {table}")
         assert found.columns == schema.names
@@ -44,9 +43,10 @@ def test_every_table_has_its_schema_whether_it_is_empty_or_not(filled):
 def test_joins_pivots_and_listings_work(filled):
     sql = "SELECT r.val_auc, h.val_auc FROM Runs r JOIN history h USING (run_id) WHERE epoch = ?"
     assert query(filled, sql, [1]).as_dicts() == [{"val_auc": 1.5, "val_auc_1": 1.0}]
-    pivoted = query(filled, "PIVOT runs ON config_id USING max(val_auc) GROUP BY dataset")
+    pivoted = query(filled, "PIVOT runs ON config_id USING max(val_auc) GROUP BY dataset; -- Wide.")
     assert pivoted.as_dicts() == [{"dataset": "shoes", "a": 1.5, "b": 2.5}]
-    assert query(filled, "SHOW TABLES").rows == [(table,) for table in sorted(TABLES)]
+    assert query(filled, "WITH p AS (PIVOT runs ON seed) SELECT ';(copy' FROM p").rows[0] == (";(copy",)
+    assert query(filled, "SHOW TABLES").rows == [(table,) for table in sorted(SCHEMAS)]
     assert query(filled, "SELECT max(finished_at)::TEXT FROM runs").rows == [("2026-01-01 00:00:00+00",)]
 
 
@@ -84,6 +84,17 @@ def test_a_file_from_an_older_version_lacks_columns_and_loses_no_digit(filled):
     older = pa.table({"run_id": ["0-0"], "val_auc": [7]})
     pq.write_table(older, f"{filled.uri}/{table_key('runs', '0-0')}")
     assert query(filled, "SELECT val_auc, seed FROM runs ORDER BY 1").rows == [(1.5, 0), (2.5, 0), (7, None)]
+
+
+def test_a_column_that_no_file_has_yet_can_be_named(store):
+    store.location.write(table_key("runs", "0-0"), b"")
+    pq.write_table(pa.table({"run_id": ["0-0"]}), f"{store.uri}/{table_key('runs', '0-0')}")
+    assert query(store, "SELECT run_id, method, label FROM runs").rows == [("0-0", "scen", None)]
+    publish_run(store, "a", method="probe", label="mine")
+    assert query(store, "SELECT method, label FROM runs ORDER BY 1").rows == [
+        ("probe", "mine"),
+        ("scen", None),
+    ]
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:100], lambda data: data.replace(b"a-0", b"x-0")])
@@ -134,7 +145,16 @@ assert not {{"pyarrow", "pandas", "torch", "prefect"}} & set(sys.modules)
         ("DELETE FROM runs", "read-only"),
         ("SELECT 1; DROP VIEW runs", "read-only"),
         ("COPY runs TO 'out.csv'", "read-only"),
-        ("COPY (PIVOT runs ON seed) TO 'out.csv'", "read-only|disabled"),
+        ("COPY (PIVOT runs ON seed) TO 'out.csv'", "read-only"),
+        ("CREATE TABLE t AS PIVOT runs ON seed", "read-only"),
+        ("/* select */ CREATE TEMP TABLE v AS FROM (PIVOT runs ON seed);", "read-only"),
+        ("WITH p AS (PIVOT runs ON seed) INSERT INTO runs FROM p", "read-only"),
+        ("EXPLAIN ANALYZE CREATE TABLE t AS PIVOT runs ON seed", "read-only"),
+        ("SET VARIABLE v = (SELECT 1 FROM (PIVOT runs ON seed))", "read-only"),
+        ("PIVOT runs ON seed; CREATE TABLE t (a INT)", "read-only"),
+        ("ALTER TABLE runs ADD COLUMN noise DOUBLE DEFAULT random()", "read-only"),
+        ("WITH \"新しい\" AS (/* ( */ COPY (PIVOT runs ON seed) TO 'out.csv') SELECT 1", "read-only"),
+        ("WITH d AS (DELETE FROM runs RETURNING *) FROM d", "read-only"),
         ("SELECT * FROM 'own.csv'", "disabled"),
     ],
 )
