@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from scen.errors import ScenError
 from scen.results.formats import csv_cell, printable
 
+from .outputs import check_output, replacing
 from .terminal import say
 
 if TYPE_CHECKING:
@@ -29,22 +30,46 @@ _COLUMNS = {
 _ROW_GROUP = 20_000
 
 
-def writer(output: Path | None, as_json: bool) -> Callable[[Predictions], None]:
+def writer(output: Path | None, as_json: bool, force: bool = False) -> Callable[[Predictions], None]:
     if not output:
         return _json if as_json else _terminal
     if as_json:
         raise ScenError("--json prints the rows and --output writes them. Give one of the two.")
     if output.suffix.lower() not in (".csv", ".parquet"):
         raise ScenError(f"Cannot write {output}. Give --output a .csv or .parquet file.")
-    output.parent.mkdir(parents=True, exist_ok=True)
+    check_output(output, "a file of predictions", _holds_predictions, force)
     return partial(_file, output)
+
+
+def _holds_predictions(path: Path) -> bool:
+    if path.suffix.lower() == ".csv":
+        with path.open("rb") as file:
+            return file.readline(1000).rstrip() == ",".join(_COLUMNS).encode()
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        return bool(pq.read_schema(path).names == list(_COLUMNS))
+    except pa.ArrowException:
+        return False
 
 
 def _file(path: Path, predictions: Predictions) -> None:
     rows = iter(predictions)
     first = next(rows)  # If no image can be read, an earlier file stays as it is.
+    unreadable: list[ScenError] = []
+
+    def readable() -> Iterator["Prediction"]:
+        try:
+            yield from chain([first], rows)
+        except ScenError as error:  # It comes after the last row, so the file is whole.
+            unreadable.append(error)
+
     say(f"Writing to {path}")
-    (_csv if path.suffix.lower() == ".csv" else _parquet)(path, chain([first], rows))
+    with replacing(path) as unfinished:
+        (_csv if path.suffix.lower() == ".csv" else _parquet)(unfinished, readable())
+    if unreadable:
+        raise unreadable[0]
 
 
 def _terminal(predictions: Predictions) -> None:
@@ -79,13 +104,9 @@ def _parquet(path: Path, predictions: Predictions) -> None:
     schema = pa.schema(_COLUMNS.items())
     pending = []
     with pq.ParquetWriter(path, schema) as file:
-        try:
-            for row in predictions:
-                pending.append(
-                    row._replace(image=row.image.encode(errors="backslashreplace").decode())._asdict()
-                )
-                if len(pending) == _ROW_GROUP:
-                    file.write_table(pa.Table.from_pylist(pending, schema))
-                    pending.clear()
-        finally:
-            file.write_table(pa.Table.from_pylist(pending, schema))
+        for row in predictions:
+            pending.append(row._replace(image=row.image.encode(errors="backslashreplace").decode())._asdict())
+            if len(pending) == _ROW_GROUP:
+                file.write_table(pa.Table.from_pylist(pending, schema))
+                pending.clear()
+        file.write_table(pa.Table.from_pylist(pending, schema))

@@ -5,10 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..options import (
-    STORE,
-    StoreUri,
-)
+from ..options import STORE, StoreUri
+from ..outputs import check_output, replacing
 
 
 def report(
@@ -16,6 +14,7 @@ def report(
     output: Annotated[Path, Option(metavar="FILE", help="Where to write the page.")] = Path(
         "scen-report.html"
     ),
+    force: Annotated[bool, Option("--force", help="Replace FILE even if it is not a report.")] = False,
     store: StoreUri = STORE,
 ) -> None:
     """Write one self-contained HTML page.
@@ -27,6 +26,7 @@ def report(
     from scen.runs.run import find_run
     from scen.store.store import open_store
 
+    check_output(output, "a report of SCEN's", _is_report, force)
     opened = open_store(store)
     if query(
         opened, "SELECT 1 FROM members WHERE name = $1 UNION SELECT 1 FROM trials WHERE study = $1", [name]
@@ -34,6 +34,12 @@ def report(
         page = render_report(opened, name=name)
     else:
         page = render_report(opened, run_id=find_run(opened, name).run_id)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_text(page, encoding="utf-8")
+    with replacing(output) as unfinished:
+        unfinished.write_text(page, encoding="utf-8")
     print(output)
+
+
+def _is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 4096))
+        return b"Made by <code>scen report</code>" in file.read()
