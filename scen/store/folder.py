@@ -4,12 +4,21 @@ import os
 import shutil
 import stat
 import uuid
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from scen.errors import ScenError
-from scen.store.location import Entry
+from scen.store.location import BROKEN_LINK, Entry
+
+
+class _Visit(NamedTuple):
+    key: str
+    path: str  # With links resolved.
+    above: frozenset[str]  # The folders on the way here.
+    links: int  # How many of those steps were links.
 
 
 class Folder:
@@ -51,21 +60,31 @@ class Folder:
         return _entry(key, status) if stat.S_ISREG(status.st_mode) else None
 
     def list(self, folder: str = "") -> Iterator[Entry]:
-        """Links are followed, as datasets are often assembled from them, but never in a circle."""
-        return self._walk(folder.strip("/"), frozenset())
+        """Links are followed, as datasets are often assembled from them.
 
-    def _walk(self, folder: str, above: frozenset[Path]) -> Iterator[Entry]:
-        path = (self.root / folder).resolve()
-        if path in above or not path.is_dir():
-            return
-        with os.scandir(path) as children:
-            for child in children:
-                key = f"{folder}/{child.name}" if folder else child.name
-                if child.is_dir():
-                    yield from self._walk(key, above | {path})
-                elif child.is_file():
-                    with suppress(FileNotFoundError):  # Another writer has just removed it.
-                        yield _entry(key, child.stat())
+        A link that is itself reached through a link is followed only to a folder that is not yet listed.
+        Otherwise folders that link to each other would have exponentially many paths.
+        """
+        folder = folder.strip("/")
+        listed: set[str] = set()
+        waiting = deque([_Visit(folder, os.path.realpath(self.root / folder), frozenset(), 0)])
+        while waiting:
+            key, path, above, links = waiting.popleft()
+            if path in above or (links > 1 and path in listed) or not Path(path).is_dir():
+                continue
+            listed.add(path)
+            with os.scandir(path) as children:
+                for child in children:
+                    name = f"{key}/{child.name}" if key else child.name
+                    if child.is_symlink() and not Path(child).exists():
+                        yield Entry(name, 0, BROKEN_LINK)
+                    elif child.is_file():
+                        with suppress(FileNotFoundError):  # Another writer has just removed it.
+                            yield _entry(name, child.stat())
+                    elif child.is_symlink():
+                        waiting.append(_Visit(name, os.path.realpath(child), above | {path}, links + 1))
+                    else:
+                        waiting.appendleft(_Visit(name, child.path, above | {path}, links))
 
     def delete(self, key: str) -> None:
         (self.root / key).unlink(missing_ok=True)

@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 
 from scen.errors import ScenError
 
+BROKEN_LINK = "broken link"  # The token of a link that leads nowhere. It is listed, and cannot be read.
+
 
 class Entry(NamedTuple):
     key: str  # Relative to the location, with forward slashes.

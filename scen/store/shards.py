@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from scen.errors import ScenError
+from scen.errors import DamagedFileError, ScenError
 from scen.store.store import Manifest, Store, parse_manifest
 
 MAX_ITEMS = 1024
@@ -27,7 +28,10 @@ class Place(NamedTuple):
 
 
 class Shards:
-    """A shard is its items' bytes end to end. Its index is written after it, and makes it count."""
+    """A shard is its items' bytes end to end. Its index is written after it, and makes it count.
+
+    A shard that is lost or damaged does not count, so whatever made its items makes them again.
+    """
 
     def __init__(self, store: Store, folder: str, *, keep: bool) -> None:
         self._store = store
@@ -37,9 +41,12 @@ class Shards:
     def __contains__(self, content: str) -> bool:
         return content in self._places
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
     def index_keys(self) -> list[str]:
-        """One key for each complete shard. Nothing is read but the listing."""
-        return sorted(entry.key for entry in self._store.location.list(f"{self._folder}/index"))
+        """One key for each complete shard."""
+        return sorted(self._indexes)
 
     def add(self, items: Iterable[tuple[str, bytes]]) -> None:
         """Store the (content id, bytes) items that are new, one shard at a time."""
@@ -61,14 +68,16 @@ class Shards:
         groups = defaultdict(list)
         for content in dict.fromkeys(contents):
             if content not in self:
-                raise ScenError(f"{self._store.uri}/{self._folder} lacks {content}. Stage the dataset again.")
+                raise DamagedFileError(
+                    f"{self._store.uri}/{self._folder} lacks {content}. Stage or train on the dataset again."
+                )
             groups[self._places[content].file].append(content)
         return dict(sorted(groups.items()))
 
     def read(self, contents: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Each distinct item, in the order that reads every shard once."""
         for file, group in self.by_shard(contents).items():
-            data = self._store.get(file, keep=self._keep)
+            data = self._read_data(file)
             for content in group:
                 _, end, size = self._places[content]
                 yield content, data[end - size : end]
@@ -76,17 +85,40 @@ class Shards:
     def _write(self, items: Mapping[str, bytes]) -> None:
         file = self._store.put(f"{self._folder}/data", b"".join(items.values()), ".bin")
         index = ShardIndex(file=file, contents=list(items), sizes=[len(data) for data in items.values()])
-        self._store.put(f"{self._folder}/index", index.model_dump_json().encode(), ".json")
+        key = self._store.put(f"{self._folder}/index", index.model_dump_json().encode(), ".json")
+        self._indexes[key] = index
         self._places.update(_places(index))
+
+    def _read_data(self, file: str) -> bytes:
+        try:
+            return self._store.get(file, keep=self._keep)
+        except DamagedFileError:
+            for key in [key for key, index in self._indexes.items() if index.file == file]:
+                del self._indexes[key]
+                with suppress(OSError, ScenError):  # Whoever may only read the store hears of the damage.
+                    self._store.location.delete(key)
+            vars(self).pop("_places", None)
+            raise
+
+    def _read_index(self, key: str) -> ShardIndex | None:
+        with suppress(DamagedFileError):
+            return parse_manifest(self._store.get(key), ShardIndex, key)
+        return None
+
+    @cached_property
+    def _indexes(self) -> dict[str, ShardIndex]:
+        # In this order, a shard that another process is writing is never taken for a lost one.
+        keys = sorted(entry.key for entry in self._store.location.list(f"{self._folder}/index"))
+        sizes = {entry.key: entry.size for entry in self._store.location.list(f"{self._folder}/data")}
+        with ThreadPoolExecutor(16) as pool:
+            indexes = zip(keys, pool.map(self._read_index, keys), strict=True)
+            return {
+                key: index for key, index in indexes if index and sizes.get(index.file) == sum(index.sizes)
+            }
 
     @cached_property
     def _places(self) -> dict[str, Place]:
-        keys = self.index_keys()
-        places: dict[str, Place] = {}
-        with ThreadPoolExecutor(16) as pool:
-            for key, data in zip(keys, pool.map(self._store.get, keys), strict=True):
-                places.update(_places(parse_manifest(data, ShardIndex, key)))
-        return places
+        return {content: place for index in self._indexes.values() for content, place in _places(index)}
 
 
 def _places(index: ShardIndex) -> Iterator[tuple[str, Place]]:
@@ -97,6 +129,11 @@ def _places(index: ShardIndex) -> Iterator[tuple[str, Place]]:
 def image_shards(store: Store) -> Shards:
     """Image files, under the SHA-256 of their bytes."""
     return Shards(store, "images", keep=False)
+
+
+def thumbnail_shards(store: Store) -> Shards:
+    """What `scen.images.thumbnail` gives, under the content id of the image."""
+    return Shards(store, "thumbnails", keep=True)
 
 
 def feature_shards(store: Store, key: str) -> Shards:

@@ -1,6 +1,6 @@
 import pytest
 
-from scen.errors import ScenError
+from scen.errors import DamagedFileError, ScenError
 from scen.store import shards
 from scen.store.shards import image_shards
 
@@ -36,3 +36,20 @@ def test_an_interruption_keeps_the_finished_shards(store):
     assert [content for content in ITEMS if content in image_shards(store)] == ["id0", "id1", "id2"]
     with pytest.raises(ScenError, match="lacks id3"):
         list(image_shards(store).read(ITEMS))
+
+
+@pytest.mark.parametrize("part", ["data", "index"])
+@pytest.mark.parametrize("harm", ["lost", "cut", "changed"])
+def test_a_damaged_shard_stops_counting_and_is_made_again(store, part, harm):
+    image_shards(store).add(ITEMS.items())
+    key = next(store.location.list(f"images/{part}")).key
+    data = store.location.read(key)
+    store.location.write(key, data[:-1] if harm == "cut" else b"x" * len(data))
+    if harm == "lost":
+        store.location.delete(key)
+    if (part, harm) == ("data", "changed"):
+        with pytest.raises(DamagedFileError):
+            list(image_shards(store).read(ITEMS))
+    assert len(image_shards(store).index_keys()) == 2
+    image_shards(store).add(ITEMS.items())
+    assert dict(image_shards(store).read(ITEMS)) == ITEMS
