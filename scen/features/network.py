@@ -1,12 +1,10 @@
 """Image files in, feature rows out, with decoding overlapped with inference."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -20,8 +18,8 @@ from scen.features.extractor import Extractor
 from scen.features.pooling import pool
 from scen.features.towers import SiglipTower, TimmTower
 from scen.images import decode, upright
+from scen.read_ahead import read_ahead
 
-T = TypeVar("T")
 ImageSource = Callable[[], bytes] | Image.Image
 
 
@@ -46,9 +44,11 @@ class Network:
         """Batches of names and features [B, F], in order. Unreadable images raise after the last batch."""
         problems: list[str] = []
         threads = min(os.cpu_count() or 1, 16) if self._device.type == "cpu" else 32
-        with ThreadPoolExecutor(threads) as decoders:
-            started = (decoders.submit(self._pixels, name, source, problems) for name, source in images)
-            decoded = filter(None, _ahead(started, 4 * self._batch_size))
+        ahead = read_ahead(
+            lambda image: self._pixels(*image, problems), images, threads, 4 * self._batch_size
+        )
+        with closing(ahead):
+            decoded = filter(None, ahead)
             while batch := list(islice(decoded, self._batch_size)):
                 names, pixels = zip(*batch, strict=True)
                 # One shape for every batch, so that an image's features do not depend on its neighbours.
@@ -90,11 +90,3 @@ def _centre(width: int, height: int, size: int) -> tuple[float, float, float, fl
         (left + size) * width / wide,
         (top + size) * height / high,
     )
-
-
-def _ahead(futures: Iterator[Future[T]], count: int) -> Iterator[T]:
-    """Results in order, with `count` started in advance."""
-    started = deque(islice(futures, count))
-    while started:
-        started.extend(islice(futures, 1))
-        yield started.popleft().result()
