@@ -1,52 +1,71 @@
 """The tables that commands print: seeds grouped into a mean and a spread."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
-from scen.datasets.benchmarks import Benchmark, recognise
+from scen.datasets.benchmarks import recognise
 from scen.datasets.dataset import Dataset, Version
-from scen.errors import ScenError
-from scen.results.members import compare, read_members
+from scen.results.comparison import Comparison, compare
+from scen.results.figures import (
+    FIGURES,
+    Audience,
+    Spread,
+    as_numbers,
+    filled,
+    paper_columns,
+    read_figures,
+    spread,
+    spreads,
+    tabulate,
+)
 from scen.results.query import Table, TableRow, query
-from scen.results.recipes import has_paper_features, recipe
-from scen.results.spread import spread
+from scen.results.recipes import has_paper_features
+from scen.results.variants import Variant, describe, grouped, read_members, read_runs, titles
+from scen.results.verdicts import Verdict
 from scen.store.store import Store
 
-_FIGURES = ["val_auc", "test_auc", "test_hm"]
 _LIKE = {True: "yes", False: "no", None: "unknown"}
 
 
-def summarise(store: Store, dataset: str | None = None) -> Table:
+def summarise(store: Store, dataset: str | None = None, audience: Audience = "terminal") -> Table:
     """A row for each config. A dataset's newest version comes first, and within it the best on validation."""
-    sql = """
-        SELECT *,
-            (SELECT min(variant) FROM members WHERE run_id = runs.run_id AND kind = 'ablation') AS ablation
-        FROM runs ORDER BY dataset, finished_at DESC, run_id
-    """
-    datasets = _grouped(query(store, sql).as_dicts(), "dataset")
-    if dataset is not None and dataset not in datasets:
-        # The same data under a second name reuses the runs of the first.
-        keys = {entry.key for entry in store.location.list(f"datasets/{dataset}/versions")}
-        every = [run for runs in datasets.values() for run in runs]
-        if not (
-            same := [
-                run for run in every if Version(name=dataset, fingerprint=run["fingerprint"]).key in keys
-            ]
-        ):
-            known = ", ".join(datasets) or "none"
-            raise ScenError(f"{store.uri} has no run on '{dataset}'. The datasets with runs are: {known}.")
-        datasets[dataset] = same
+    figures = {} if audience == "terminal" else read_figures(store)
+    runs = [figures.get((run["run_id"], run["fingerprint"]), {}) | run for run in read_runs(store, dataset)]
     rows: list[TableRow] = []
-    for name in datasets if dataset is None else [dataset]:
-        versions = _grouped(datasets[name], "fingerprint")
-        for fingerprint, runs in versions.items():
+    for name, own in grouped(runs, "dataset").items():
+        versions = grouped(own, "fingerprint")
+        for fingerprint, members in versions.items():
+            shown = name if len(versions) == 1 else f"{name}@{fingerprint[:6]}"
             staged = store.read(Version(name=name, fingerprint=fingerprint).key, Dataset)
-            benchmark = recognise(staged) if staged else None
-            label = name if len(versions) == 1 else f"{name}@{fingerprint[:6]}"
-            rows += [{"dataset": label, **row} for row in _configs(runs, benchmark)]
-    optional = [column for column in [*_FIGURES[1:], "like_for_like"] if any(row.get(column) for row in rows)]
-    columns = ["dataset", "config_id", "recipe", "n", "val_auc", *optional]
-    return Table(columns, [tuple(row.get(column) for column in columns) for row in rows])
+            rows += [{"dataset": shown, **row} for row in _configs(members, staged)]
+    if audience == "paper":
+        split = "test" if filled(rows, ["test_auc", "test_seen", "test_unseen"]) else "val"
+        published = paper_columns(split)
+        columns = ["dataset", "split", "title", "n", *published, *filled(rows, ["like_for_like"])]
+        headings = {**published, "title": "config", "n": "seeds", "like_for_like": "like for like"}
+        return tabulate([{**row, "split": split} for row in rows], columns, headings)
+    columns = ["dataset", "config_id", "recipe", "n", "val_auc"]
+    return _plain(rows, [*columns, *filled(rows, ["test_auc", "test_hm", "like_for_like"])], audience)
+
+
+def _configs(runs: list[TableRow], dataset: Dataset | None) -> list[TableRow]:
+    benchmark = recognise(dataset) if dataset else None
+    configs = sorted(grouped(runs, "config_id").values(), key=_mean_val_auc, reverse=True)
+    rows = [
+        _row(seeds)
+        | {"recipe": describe(seeds), "title": title}
+        | {"like_for_like": benchmark and _LIKE[has_paper_features(seeds[0])]}
+        for seeds, title in zip(configs, titles(configs), strict=True)
+    ]
+    if benchmark:
+        figures = {f"test_{key}": spread([x]) for key, x in benchmark.model_dump(exclude={"name"}).items()}
+        title = f"published for {benchmark.name}"
+        rows.append({"recipe": title, "title": title, **figures})
+    return rows
+
+
+def _mean_val_auc(seeds: list[TableRow]) -> float:
+    return fmean([run["val_auc"] for run in seeds if run["val_auc"] is not None] or [-1])
 
 
 def summarise_runs(store: Store, run_ids: Sequence[str], fingerprint: str | None = None) -> Table:
@@ -64,35 +83,74 @@ def summarise_runs(store: Store, run_ids: Sequence[str], fingerprint: str | None
 
 
 def summarise_members(store: Store, name: str) -> Table:
-    """An ablation's rows against its classifiers alone, or a study's best config against its start."""
-    return compare(read_members(store, name))
+    """The variants of a comparison, an ablation or a study against the first of them."""
+    return summarise_comparison(compare(store, read_members(store, name)))
 
 
-def _configs(runs: list[TableRow], benchmark: Benchmark | None) -> list[TableRow]:
-    rows: list[TableRow] = []
-    for seeds in sorted(_grouped(runs, "config_id").values(), key=_merit, reverse=True):
-        ablation_row = next((run["ablation"] for run in seeds if run["ablation"]), None)
-        rows.append(
-            {
-                "config_id": seeds[0]["config_id"],
-                "recipe": recipe(seeds[0], ablation_row),
-                "n": len(seeds),
-                **{figure: spread([run[figure] for run in seeds]) for figure in _FIGURES},
-                "like_for_like": benchmark and _LIKE[has_paper_features(seeds[0])],
+def summarise_comparison(comparison: Comparison, audience: Audience = "terminal") -> Table:
+    rows, split = variant_rows(comparison), comparison.split
+    if audience != "program":  # The baseline's figures again, and a gain of zero, would tell people nothing.
+        named = ("variant", "title", "verdict")
+        rows = [{key: row[key] for key in named} if row["verdict"] == Verdict.SAME else row for row in rows]
+    if audience == "paper":
+        published = paper_columns(split) | {f"{split}_auc_exact": "closed exact AUC"}
+        columns = ["title", "split", "n", *filled(rows, list(published)), "gain", "interval", "verdict"]
+        headings = {"title": "config", "n": "seeds", "gain": "AUC gain", "interval": "95% interval"}
+        return tabulate(rows, columns, published | headings)
+    columns = ["variant", "n"]
+    for column in filled(rows, ["val_auc", "val_auc_exact", "test_auc", "test_auc_exact"]):
+        columns += [column, f"{column.partition('_')[0]}_gain"]
+    judged = ["split", "gain_low", "gain_high"] if audience == "program" else ["interval"]
+    return _plain(rows, [*columns, *judged, "verdict"], audience)
+
+
+def variant_rows(comparison: Comparison) -> list[TableRow]:
+    """Everything that a table can say of each variant."""
+    rows = []
+    for variant, gain in zip(comparison.variants, [None, *comparison.gains], strict=False):
+        row = _row(variant.runs) | {
+            "variant": variant.name,
+            "title": variant.title,
+            "split": comparison.split,
+        }
+        row[comparison.column] = spread([run.get(comparison.column) for run in variant.runs])
+        if gain:
+            baseline = comparison.variants[0]
+            columns = {"val": "val_auc", "test": "test_auc", comparison.split: comparison.column}
+            row |= {
+                f"{split}_gain": _difference(baseline, variant, column) for split, column in columns.items()
             }
-        )
-    if benchmark:
-        figures = {"test_auc": spread([benchmark.auc]), "test_hm": spread([benchmark.hm])}
-        rows.append({"recipe": f"published for {benchmark.name}", **figures})
+            row |= {
+                "gain": gain.text,
+                "interval": gain.interval,
+                "gain_low": gain.low,
+                "gain_high": gain.high,
+            }
+        rows.append(row | {"verdict": str(gain.verdict) if gain else "the baseline"})
     return rows
 
 
-def _merit(seeds: list[TableRow]) -> float:
-    return fmean([run["val_auc"] for run in seeds if run["val_auc"] is not None] or [-1])
+def _difference(baseline: Variant, variant: Variant, column: str) -> Spread | None:
+    """Between the means. It has a spread where both have the same seeds."""
+    first, second = (
+        {run["seed"]: run[column] for run in one.runs if run.get(column) is not None}
+        for one in (baseline, variant)
+    )
+    if first.keys() == second.keys():
+        return spread([second[seed] - first[seed] for seed in first], signed=True)
+    return spread([fmean(second.values()) - fmean(first.values())], signed=True) if first and second else None
 
 
-def _grouped(runs: Iterable[TableRow], column: str) -> dict[str, list[TableRow]]:
-    groups: dict[str, list[TableRow]] = {}
-    for run in runs:
-        groups.setdefault(run[column], []).append(run)
-    return groups
+def _row(seeds: list[TableRow]) -> TableRow:
+    return {key: seeds[0][key] for key in ("config_id", "method", "label")} | {
+        "n": len(seeds),
+        **spreads(seeds),
+    }
+
+
+def _plain(rows: list[TableRow], columns: list[str], audience: Audience) -> Table:
+    """A terminal gets the columns. A program gets numbers, and after the columns everything else."""
+    if audience == "terminal":
+        return tabulate(rows, columns, {})
+    more = ["config_id", "method", "label", *filled(rows, FIGURES)]
+    return as_numbers(tabulate(rows, list(dict.fromkeys([*columns, *more])), {}))

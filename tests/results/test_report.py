@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -8,7 +9,9 @@ from scen.errors import ScenError
 from scen.results.reports.report import render_report
 from tests.results.published import (
     LABELS,
+    as_first_released,
     publish,
+    publish_config,
     publish_history,
     publish_members,
     publish_pictures,
@@ -73,12 +76,14 @@ def test_a_run_shows_its_test_figures(store, show):
     publish_pictures(store)
     page = show(render_report(store, run_id="a-0"))
     assert texts(page, "#split strong") == ["test"]
-    assert texts(page, ".tile strong") == ["30.0", "40.0", "80.0", "60.0"]
+    assert texts(page, ".tile strong") == ["21.0%", "25.0%", "15.0%", "63.0%"]
     assert texts(page, "#metrics tbody tr")[0] == "AUC 30.0 60.0 90.0 15.0 30.0 45.0"
     assert page.locator("polyline").first.get_attribute("points") == "0.0,0.0 50.0,37.5 100.0,100.0"
     assert texts(page, ".chart figcaption")[1:] == ["total", "validation AUC epoch 2, kept"]
-    assert texts(page, "#states tbody tr") == ["red 8 75 25", "blue 1 – 100"]
-    assert texts(page, "#objects tbody tr") == ["hat 5 100 0", "cup 4 – 100"]
+    assert texts(page, "#states tbody tr") == ["red 8 50 75 25", "blue 1 100 – 100"]
+    assert texts(page, "#states h2") == ["The state is right for 55.6%"]
+    assert texts(page, "#held-out tbody tr") == ["blue hat blue cup 1 0", "red cup blue cup 4 25"]
+    assert texts(page, "#objects tbody tr") == ["hat 5 80 100 0", "cup 4 100 – 100"]
     assert texts(page, "#confusions tbody tr") == [
         "red cup unseen blue cup 3 75",
         "blue hat unseen blue cup 1 100",
@@ -103,18 +108,70 @@ def test_labels_and_file_names_stay_text(store, show):
     assert page.locator("img").first.get_attribute("alt") == '"><i>0.png'
 
 
-def test_an_ablation_shows_paired_gains(store, show):
-    variants = {}
-    for variant, aucs in {"both": [11, 23], "classifiers": [10, 20]}.items():
-        variants[variant] = [publish_run(store, variant, seed, val_auc=auc) for seed, auc in enumerate(aucs)]
-        publish_scores(store, variants[variant][0], "val", aucs[0])
-        publish_history(store, variants[variant][0], aucs)
+def test_the_page_follows_the_browsers_theme(store, show):
+    scored_run(store, ANSWERS)
+    page = show(render_report(store, run_id="a-0"))
+    reds = []
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        style = page.evaluate(
+            "(({color, backgroundColor}) => [color, backgroundColor])(getComputedStyle(document.body))"
+        )
+        reds.append([int(re.search(r"\d+", colour)[0]) > 128 for colour in style])
+    assert reds == [[False, True], [True, False]]
+
+
+def test_any_methods_losses_are_drawn_and_a_single_fit_has_no_course(store):
+    run = scored_run(store, ANSWERS, method="mine:Own")
+    publish_history(store, run, [10, 30], losses=json.dumps({"total": 2, "triplet_margin": 1}))
+    assert "triplet margin" in render_report(store, run_id="a-0")
+    publish_history(store, run, [10], loss_total=None, losses="{}")
+    assert not re.search("Losses|<h2>Validation|Nothing to draw", render_report(store, run_id="a-0"))
+
+
+def test_an_ablation_says_what_won_and_how_it_differs(store, show):
+    variants = {
+        "classifiers": publish_config(store, "a", [1, 1], {"loss.beta": 0}),
+        "stm": publish_config(store, "b", [1, 2], {"loss.beta": 0.5}),
+        "both": publish_config(store, "c", [9, 9], {"loss.beta": 0.5}, label=LABELS[0]),
+    }
+    publish_history(store, variants["both"][0], [10, 20])
     publish_members(store, LABELS[0], "ablation", variants)
     page = show(render_report(store, name=LABELS[0]))
     assert texts(page, ".kind, h1") == ["SCEN · Ablation", "<b>x</b>"]
-    assert texts(page, "#comparison tbody tr") == ["classifiers 2 15.0 ± 7.1", "both 2 17.0 ± 8.5 +2.0 ± 1.4"]
-    assert texts(page, "#seeds tbody tr") == ["0 10.0 11.0", "1 20.0 23.0"]
+    assert texts(page, "#verdict h2") == ["“<b>x</b>” beats “classifiers alone”, and gains the most"]
+    assert texts(page, ".gain > :last-child") == ["the baseline", "no clear difference", "better"]
+    assert "State Transition Module" in texts(page, ".gain")[1]
+    assert texts(page, "#differences tbody tr") == ["loss.beta 0 0.5 0.5"]
+    assert texts(page, "#seeds tbody tr")[1] == "+ STM b 10.0 20.0"
     assert page.locator("polyline").count() == 4
+
+
+def test_a_study_that_its_start_won_says_so_once(store, show):
+    runs = publish_config(store, "a", [4, 5])
+    publish_members(store, "taus", "study", {"start": runs, "best": runs})
+    publish(
+        store,
+        "trials",
+        "taus",
+        [{"study": "taus", "number": 0, "status": "complete", "value": 1, "params": "{}"}],
+    )
+    page = show(render_report(store, name="taus"))
+    assert texts(page, "#verdict h2") == ["The starting config won: no trial beat it"]
+    assert f"{store.uri}/studies/taus/best.yaml" in texts(page, "#verdict code")
+    assert page.locator("#figures tbody tr").count() == 1
+    assert "+0.0" not in page.content()
+
+
+def test_tables_of_the_first_release_have_reports(store):
+    variants = {"best": publish_config(store, "a", [9, 9]), "start": publish_config(store, "b", [1, 1])}
+    publish_history(store, variants["best"][0], [10, 20])
+    publish_members(store, "taus", "study", variants)
+    as_first_released(store)
+    assert "method <b>scen</b>" in render_report(store, run_id="a-0")
+    html = render_report(store, name="taus")
+    assert "“best config” cannot be judged against “starting config” yet: +80.0 AUC." in html
+    assert "<code>scen evaluate RUN</code> gives the interval" in html
 
 
 def test_a_study_shows_its_trials_before_any_retraining(store, show):
@@ -143,23 +200,23 @@ def test_imported_features_have_no_gallery(store):
 
 def test_a_run_with_nothing_defined_still_has_a_page(store):
     publish_run(store, "a")
-    assert render_report(store, run_id="a-0").count("Nothing to draw") == 3
+    assert "has no scores" in render_report(store, run_id="a-0")
 
 
 def test_the_page_stays_small_at_the_size_of_cgqa(store):
-    pairs = [(f"state {index % 413}", f"object {index % 674}") for index in range(7280)]
+    pairs = [(f"state {index % 413}", f"object {index % 674}") for index in range(1040)] * 7
     scored_run(store, [(pair, False, pairs[index - index % 2]) for index, pair in enumerate(pairs)])
     publish_pictures(store)
     html = render_report(store, run_id="a-0")
     assert html.count("<img") == 24
     assert "403 more" in html and "664 more" in html
-    assert len(html) < 300_000
+    assert len(html) < 500_000
 
 
 def test_unknown_runs_and_names_get_a_remedy(store):
     publish_members(store, "parts", "ablation", {"both": [publish_run(store, "a")]})
     publish(store, "trials", "taus", [{"study": "taus"}])
-    with pytest.raises(ScenError, match=r"no ablation or study called 'tau'\. It has: parts, taus\."):
+    with pytest.raises(ScenError, match=r"or study called 'tau'\. It has: parts, taus\."):
         render_report(store, name="tau")
     with pytest.raises(ScenError, match="no published run 'b-0'"):
         render_report(store, run_id="b-0")

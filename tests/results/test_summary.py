@@ -3,8 +3,8 @@ import pytest
 from scen.datasets.dataset import Dataset, Version
 from scen.errors import ScenError
 from scen.pairs import Vocabulary
-from scen.results.spread import as_numbers
-from scen.results.summary import summarise, summarise_members, summarise_runs
+from scen.results.formats import render
+from scen.results.summary import summarise, summarise_runs
 from scen.settings import presets
 from tests.results.published import publish_members, publish_run, publish_scores
 
@@ -30,8 +30,8 @@ def test_programs_get_numbers(store):
     for seed, (val_auc, test_auc) in enumerate([(10.25, 9), (12.25, None), (14.25, None)]):
         publish_run(store, "a", seed, val_auc=val_auc, test_auc=test_auc)
     publish_run(store, "b", val_auc=1)
-    numbers = as_numbers(summarise(store))
-    assert numbers.columns[4:] == [
+    numbers = summarise(store, audience="program")
+    assert numbers.columns[4:10] == [
         "val_auc",
         "val_auc_sd",
         "val_auc_n",
@@ -39,7 +39,7 @@ def test_programs_get_numbers(store):
         "test_auc_sd",
         "test_auc_n",
     ]
-    assert [row[4:] for row in numbers.rows] == [(12.25, 2, 3, 9, None, 1), (1, None, 1, None, None, 0)]
+    assert [row[4:10] for row in numbers.rows] == [(12.25, 2, 3, 9, None, 1), (1, None, 1, None, None, 0)]
 
 
 def test_a_config_file_that_spells_out_another_preset_is_named_after_it(store):
@@ -115,27 +115,24 @@ def test_the_table_after_training_holds_only_those_runs_on_their_own_dataset(sto
     ]
 
 
-def test_gains_are_paired_by_seed(store):
-    aucs = {"both": {2: 33, 1: 22, 0: 11}, "stm": {1: 19, 5: 50}, "classifiers": {0: 10, 1: 20, 2: 30}}
-    variants = {
-        variant: [publish_run(store, variant, seed, val_auc=auc) for seed, auc in seeds.items()]
-        for variant, seeds in aucs.items()
-    }
-    publish_members(store, "parts", "ablation", variants)
-    assert summarise_members(store, "parts").rows == [
-        ("classifiers", 3, "20.0 ± 10.0", None),
-        ("stm", 2, "34.5 ± 21.9", "-1.0 (n=1)"),
-        ("both", 3, "22.0 ± 11.0", "+2.0 ± 1.0"),
+def test_a_paper_gets_labels_and_both_worlds(store):
+    for config_id, auc, label in [("a", 30, "Ours"), ("b", 20, None), ("c", 10, None)]:
+        publish_scores(
+            store,
+            publish_run(store, config_id, val_auc=auc, test_auc=auc, test_hm=40, label=label),
+            "test",
+            auc,
+        )
+    assert render(summarise(store, audience="paper"), "markdown").splitlines()[::2] == [
+        "| dataset | split | config | seeds | closed seen | closed unseen | closed HM | closed AUC "
+        "| open seen | open unseen | open HM | open AUC |",
+        "| shoes | test | Ours | 1 | 80.0 | 60.0 | 40.0 | 30.0 | 40.0 | 30.0 | 40.0 | 15.0 |",
+        "| shoes | test | default (c) | 1 | 80.0 | 60.0 | 40.0 | 10.0 | 40.0 | 30.0 | 40.0 | 5.0 |",
     ]
-
-
-def test_a_study_compares_its_best_with_its_start(store):
-    best = publish_run(store, "a", val_auc=12, test_auc=7)
-    start = publish_run(store, "b", val_auc=10, test_auc=8)
-    publish_members(store, "taus", "study", {"best": [best], "start": [start]})
-    summary = summarise_members(store, "taus")
-    assert summary.columns == ["variant", "n", "val_auc", "val_gain", "test_auc", "test_gain"]
-    assert summary.rows == [
-        ("start", 1, "10.0", None, "8.0", None),
-        ("best", 1, "12.0", "+2.0", "7.0", "-1.0"),
+    first = summarise(store, audience="program").as_dicts()[0]
+    assert [first[key] for key in ("recipe", "label", "method", "test_open_auc")] == [
+        "Ours",
+        "Ours",
+        "scen",
+        15,
     ]

@@ -1,7 +1,7 @@
 """A chart's geometry, in percent of its frame, so that the page can stretch it and its text stays sharp."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 Point = tuple[float, float]
@@ -11,7 +11,7 @@ class Series(NamedTuple):
     name: str
     points: Sequence[tuple[float | None, float | None]]  # Undefined points are left out.
     mark: Literal["line", "area", "dots", "ring"] = "line"
-    colour: int = 0  # One of the stylesheet's c0 to c7.
+    colour: int = 0  # The stylesheet has c0 to c7, and higher numbers go round again.
 
 
 class Tick(NamedTuple):
@@ -41,6 +41,18 @@ def chart(series: Iterable[Series], *, from_zero: bool = False, counts: bool = T
         [Tick(f"{x:g}", _percent(x, x_steps)) for x in x_steps],
         [Tick(f"{y:g}", _percent(y, y_steps[::-1])) for y in y_steps],
     )
+
+
+class Whiskers(NamedTuple):
+    zero: float
+    rows: dict[str, list[float]]  # The low end, the value and the high end, in percent from the left.
+
+
+def whiskers(intervals: Mapping[str, Sequence[float | None]]) -> Whiskers:
+    """Scale the intervals that are defined to one axis, on which zero lies."""
+    known = {name: [x for x in ends if x is not None] for name, ends in intervals.items() if None not in ends}
+    steps = _steps([0, *(x for ends in known.values() for x in ends)], smallest=0)
+    return Whiskers(_percent(0, steps), {name: [_percent(x, steps) for x in known[name]] for name in known})
 
 
 def _defined(series: Series) -> list[Point]:

@@ -11,12 +11,25 @@ from scen.results.reports.gallery import gallery
 from scen.store.store import Store
 
 _SCORED = "run_id = ? AND fingerprint = ? AND split = ?"
-_ANSWERS = f"predictions WHERE {_SCORED} AND world = 'closed' AND rank = 1"
-_ACCURACY = f"""
-    SELECT true_{{part}} AS name, count(*) AS images, count_if({{part}} != true_{{part}}) AS errors,
-        100 * avg(({{part}} = true_{{part}})::INT) FILTER (true_is_seen) AS seen,
-        100 * avg(({{part}} = true_{{part}})::INT) FILTER (NOT true_is_seen) AS unseen
-    FROM {_ANSWERS} GROUP BY true_{{part}} ORDER BY errors DESC, name
+# The open world at the deployed bias is what `scen predict` answers.
+_ANSWERS = f"predictions WHERE {_SCORED} AND world = 'open' AND rank = 1"
+_WORDS = f"""
+    SELECT true_{{part}} AS name, count(*) AS images, 100 * avg(hit) AS accuracy,
+        100 * avg(hit) FILTER (true_is_seen) AS seen, 100 * avg(hit) FILTER (NOT true_is_seen) AS unseen
+    FROM (SELECT *, ({{part}} = true_{{part}})::INT AS hit FROM {_ANSWERS})
+    GROUP BY ROLLUP (true_{{part}}) ORDER BY name IS NOT NULL, accuracy, images DESC, name
+"""  # The first row is of all words together.
+_HELD_OUT = f"""
+    SELECT true_state, true_object, sum(images) AS images,
+        100 * sum(images * hit::INT) / sum(images) AS accuracy,
+        first(state ORDER BY images DESC, state, object) FILTER (NOT hit) AS state,
+        first(object ORDER BY images DESC, state, object) FILTER (NOT hit) AS object
+    FROM (
+        SELECT true_state, true_object, state, object, count(*) AS images,
+            state = true_state AND object = true_object AS hit
+        FROM {_ANSWERS} AND NOT true_is_seen GROUP BY true_state, true_object, state, object
+    )
+    GROUP BY true_state, true_object ORDER BY accuracy, images DESC, true_state, true_object
 """
 _CONFUSIONS = f"""
     SELECT true_state, true_object, true_is_seen, state, object, is_seen, count(*) AS images,
@@ -49,10 +62,12 @@ def run_page(store: Store, run_id: str) -> dict[str, Any]:
         "split": split,
         "metrics": metrics,
         "top1": top1,
+        "in_use": {row["topk"]: row for row in metrics if row["world"] == "open"},
         "curve": _curve(curves, top1),
         "losses": _losses(history),
         "validation": _validation(history, run["best_epoch"]),
-        "accuracy": {part: rows(_ACCURACY.format(part=part), *scored) for part in ("state", "object")},
+        "held_out": rows(_HELD_OUT, *scored),
+        "words": {part: rows(_WORDS.format(part=part), *scored) for part in ("state", "object")},
         "confusions": rows(_CONFUSIONS, *scored),
         "gallery": gallery(store, rows(f"FROM {_ANSWERS} AND NOT true_is_seen", *scored)),
     }
@@ -69,19 +84,23 @@ def _curve(curves: list[TableRow], top1: dict[str, TableRow]) -> Chart | None:
 
 def _losses(history: list[TableRow]) -> Chart | None:
     """A term that the recipe turns off is zero or null throughout, and is not drawn."""
-    columns = [column for row in history[:1] for column in row if column.startswith("loss_")]
+    epochs = {row["epoch"]: _loss_terms(row) for row in history}
+    names = dict.fromkeys(name for terms in epochs.values() for name, loss in terms.items() if loss)
     return chart(
-        Series(
-            column.removeprefix("loss_").replace("_", " "),
-            [(row["epoch"], row[column]) for row in history],
-            colour=colour % 8,
-        )
-        for colour, column in enumerate(columns)
-        if any(row[column] for row in history)
+        Series(name.replace("_", " "), [(epoch, epochs[epoch].get(name)) for epoch in epochs], colour=colour)
+        for colour, name in enumerate(names)
     )
 
 
+def _loss_terms(epoch: TableRow) -> dict[str, float | None]:
+    """Tables from before `losses` have only the terms with a column."""
+    columns = {name.removeprefix("loss_"): x for name, x in epoch.items() if name.startswith("loss_")}
+    return columns | settings(epoch["losses"] or "{}")
+
+
 def _validation(history: list[TableRow], best_epoch: int) -> Chart | None:
+    if len(history) < 2:  # A method that is fitted in one go has no course to show.
+        return None
     points = [(row["epoch"], row["val_auc"]) for row in history]
     kept = [point for point in points if point[0] == best_epoch]
     return chart([Series("validation AUC", points), Series(f"epoch {best_epoch}, kept", kept, "ring", 7)])

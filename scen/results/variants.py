@@ -1,0 +1,122 @@
+"""What is compared: the variants of a comparison, an ablation or a study, or two named configs."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from scen.datasets.dataset import Version
+from scen.errors import ScenError
+from scen.results.query import TableRow, query
+from scen.results.recipes import recipe
+from scen.store.store import Store
+
+# In the order of their variants, which tables from before `members.position` do not record.
+_TITLES = {
+    "classifiers": "classifiers alone",
+    "contrastive": "+ contrastive",
+    "stm": "+ STM",
+    "both": "+ both",
+    "start": "starting config",
+    "best": "best config",
+}
+
+
+class Variant(NamedTuple):
+    name: str
+    title: str  # For a paper or a report.
+    runs: list[TableRow]  # Rows of `runs`, by seed.
+
+
+def read_members(store: Store, name: str) -> list[Variant]:
+    """The baseline comes first. Empty for a study that has so far only run trials."""
+    sql = """
+        SELECT kind, variant, runs.* FROM members JOIN runs USING (run_id) WHERE name = ?
+        ORDER BY position, list_position(?, variant), seed
+    """
+    members = grouped(query(store, sql, [name, list(_TITLES)]).as_dicts(), "variant")
+    if not members:
+        _require_study(store, name)
+    labels = [runs[0]["label"] for runs in members.values()]
+    return [  # A label that several variants share tells none of them apart.
+        Variant(variant, label if label and labels.count(label) == 1 else _TITLES.get(variant, variant), runs)
+        for label, (variant, runs) in zip(labels, members.items(), strict=True)
+    ]
+
+
+def _require_study(store: Store, name: str) -> None:
+    sql = "SELECT name FROM members UNION SELECT study FROM trials ORDER BY 1"
+    known = [known for (known,) in query(store, sql).rows]
+    if name not in known:
+        raise ScenError(
+            f"{store.uri} has no comparison, ablation or study called '{name}'. "
+            f"It has: {', '.join(known) or 'none'}. To compare two configs, name both."
+        )
+
+
+def read_runs(store: Store, dataset: str | None = None) -> list[TableRow]:
+    """Rows of `runs`, newest first within a dataset, each with the `ablation` row that it is, if any."""
+    sql = """
+        SELECT *,
+            (SELECT min(variant) FROM members WHERE run_id = runs.run_id AND kind = 'ablation') AS ablation
+        FROM runs ORDER BY dataset, finished_at DESC, run_id
+    """
+    runs = query(store, sql).as_dicts()
+    if dataset is None:
+        return runs
+    if named := [run for run in runs if run["dataset"] == dataset]:
+        return named
+    # The same data under a second name reuses the runs of the first.
+    keys = {entry.key for entry in store.location.list(f"datasets/{dataset}/versions")}
+    if same := [run for run in runs if Version(name=dataset, fingerprint=run["fingerprint"]).key in keys]:
+        return [{**run, "dataset": dataset} for run in same]
+    known = ", ".join(grouped(runs, "dataset")) or "none"
+    raise ScenError(f"{store.uri} has no run on '{dataset}'. The datasets with runs are: {known}.")
+
+
+def find_configs(store: Store, references: Sequence[str], dataset: str | None = None) -> list[Variant]:
+    """Every seed of the config that each label, config id, run id or unique prefix names."""
+    configs = grouped(read_runs(store, dataset), "config_id")
+    ids = [_find_config(configs, reference) for reference in references]
+    if len(set(ids)) < len(ids):
+        raise ScenError(f"Both name config {ids[0]}, whose seeds are taken together. Name two configs.")
+    found = [sorted(configs[config_id], key=lambda run: run["seed"]) for config_id in ids]
+    return [Variant(title, title, runs) for title, runs in zip(titles(found), found, strict=True)]
+
+
+def _find_config(configs: dict[str, list[TableRow]], reference: str) -> str:
+    runs = [run for seeds in configs.values() for run in seeds]
+    matches = [run for run in runs if run["label"] == reference] or [
+        run for run in runs if run["run_id"].startswith(reference)
+    ]
+    found = grouped(matches, "config_id")
+    if not found:
+        raise ScenError(f"'{reference}' is no label, config id or run id. `scen results` lists the configs.")
+    if len(found) > 1:
+        listed = [f"{config_id} (on {seeds[0]['dataset']})" for config_id, seeds in found.items()]
+        raise ScenError(
+            f"'{reference}' matches {len(found)} configs. Give --dataset or an id: {', '.join(listed[:10])}."
+        )
+    return next(iter(found))
+
+
+def describe(seeds: Sequence[TableRow]) -> str:
+    """A config's label, or else its recipe."""
+    label, ablation_row = (
+        next((run[key] for run in seeds if run[key]), None) for key in ("label", "ablation")
+    )
+    return label or recipe(seeds[0], ablation_row)
+
+
+def titles(configs: Sequence[Sequence[TableRow]]) -> list[str]:
+    """A name for each config, with its id where two would read the same."""
+    names = list(map(describe, configs))
+    return [
+        name if names.count(name) == 1 else f"{name} ({seeds[0]['config_id']})"
+        for name, seeds in zip(names, configs, strict=True)
+    ]
+
+
+def grouped(rows: Iterable[TableRow], column: str) -> dict[str, list[TableRow]]:
+    groups: dict[str, list[TableRow]] = {}
+    for row in rows:
+        groups.setdefault(row[column], []).append(row)
+    return groups
