@@ -35,9 +35,9 @@ class Comparison(NamedTuple):
     column: str  # The figure that the gains are in.
     notes: list[str]  # What limits the verdicts, a sentence each.
 
-    def sentences(self) -> list[str]:
-        others = zip(self.variants[1:], self.gains, strict=True)
-        return [gain.sentence(one.title, self.variants[0].title) for one, gain in others]
+    def sentences(self, names: Sequence[str]) -> list[str]:
+        """Each verdict in full, with the variants so named."""
+        return [gain.sentence(name, names[0]) for name, gain in zip(names[1:], self.gains, strict=True)]
 
 
 class _Scores(NamedTuple):
@@ -66,7 +66,7 @@ def compare(store: Store, variants: Sequence[Variant]) -> Comparison:
     scores = _read_scores(
         store, sorted({run["run_id"] for runs in scored for run in runs}), fingerprint, split
     )
-    column, notes = f"{split}_auc", _limits(variants, scored, scores, split)
+    column, notes = f"{split}_auc", _limits(scored, scores, split)
     if any(run["fingerprint"] != fingerprint for runs in scored for run in runs):
         column = f"{split}_auc_exact"
         scored = [_on_shared_images(runs, scores, column) for runs in scored]
@@ -141,16 +141,13 @@ def _gain(baseline: list[TableRow], runs: list[TableRow], column: str, scores: _
     return judge(value, margin(first, second, scores.images), covers_seeds=min(len(baseline), len(runs)) > 1)
 
 
-def _limits(
-    variants: Sequence[Variant], scored: list[list[TableRow]], scores: _Scores, split: str
-) -> list[str]:
+def _limits(scored: list[list[TableRow]], scores: _Scores, split: str) -> list[str]:
     notes = []
     if split == "val":
-        notes.append("This is validation, on which the models were chosen. `scen evaluate RUN` scores test.")
-    if single := [f"“{one.title}”" for one, runs in zip(variants, scored, strict=True) if len(runs) == 1]:
+        notes.append("This is validation, on which the models were chosen. `scen evaluate` scores test.")
+    if min(map(len, scored)) == 1:
         notes.append(
-            f"With one seed of {_listed(single)}, luck with seeds cannot be judged, and an interval "
-            "leaves it out. `--seeds 3` trains more."
+            "One seed cannot show luck with seeds, so its interval leaves that out. Use `--seeds 3`."
         )
     if scores.old_runs:
         notes.append(f"`scen evaluate RUN` gives the interval. Run it for {_listed(scores.old_runs)}.")

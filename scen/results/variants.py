@@ -21,7 +21,7 @@ _TITLES = {
 
 
 class Variant(NamedTuple):
-    name: str
+    name: str  # Short, for a terminal or a program.
     title: str  # For a paper or a report.
     runs: list[TableRow]  # Rows of `runs`, by seed.
 
@@ -36,10 +36,8 @@ def read_members(store: Store, name: str) -> list[Variant]:
     if not members:
         _require_study(store, name)
     labels = [runs[0]["label"] for runs in members.values()]
-    return [  # A label that several variants share tells none of them apart.
-        Variant(variant, label if label and labels.count(label) == 1 else _TITLES.get(variant, variant), runs)
-        for label, (variant, runs) in zip(labels, members.items(), strict=True)
-    ]
+    shown = _told_apart(labels, [_TITLES.get(variant, variant) for variant in members])
+    return list(map(Variant, members, shown, members.values()))
 
 
 def _require_study(store: Store, name: str) -> None:
@@ -79,7 +77,8 @@ def find_configs(store: Store, references: Sequence[str], dataset: str | None = 
     if len(set(ids)) < len(ids):
         raise ScenError(f"Both name config {ids[0]}, whose seeds are taken together. Name two configs.")
     found = [sorted(configs[config_id], key=lambda run: run["seed"]) for config_id in ids]
-    return [Variant(title, title, runs) for title, runs in zip(titles(found), found, strict=True)]
+    names = _told_apart([runs[0]["label"] for runs in found], ids)
+    return list(map(Variant, names, titles(found), found))
 
 
 def _find_config(configs: dict[str, list[TableRow]], reference: str) -> str:
@@ -109,9 +108,15 @@ def describe(seeds: Sequence[TableRow]) -> str:
 def titles(configs: Sequence[Sequence[TableRow]]) -> list[str]:
     """A name for each config, with its id where two would read the same."""
     names = list(map(describe, configs))
+    return _told_apart(
+        names, [f"{name} ({own[0]['config_id']})" for name, own in zip(names, configs, strict=True)]
+    )
+
+
+def _told_apart(names: Sequence[str | None], others: Sequence[str]) -> list[str]:
+    """Each name, or the other in its place where it is missing or shared."""
     return [
-        name if names.count(name) == 1 else f"{name} ({seeds[0]['config_id']})"
-        for name, seeds in zip(names, configs, strict=True)
+        name if name and names.count(name) == 1 else other for name, other in zip(names, others, strict=True)
     ]
 
 

@@ -58,4 +58,4 @@ def judge(value: float, margin: float, *, covers_seeds: bool) -> Gain:
         verdict = Verdict.BETTER if value > 0 else Verdict.WORSE
     else:
         verdict = Verdict.AHEAD if value > 0 else Verdict.BEHIND
-    return Gain(verdict, value, value - margin, value + margin)
+    return Gain(verdict, value, max(value - margin, -100), min(value + margin, 100))

@@ -51,7 +51,7 @@ def results(
         return
     comparison = compare(opened, _variants(opened, names, dataset))
     print_as(summarise_comparison(comparison, audience), format, json)
-    for sentence in [*comparison.sentences(), *comparison.notes]:
+    for sentence in [*comparison.sentences([one.name for one in comparison.variants]), *comparison.notes]:
         say(sentence)
 
 
