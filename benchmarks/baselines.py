@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy, normalize
 from torch.utils.data import DataLoader, Dataset
 from torchvision import models, transforms
 
-from scen.training.data import TrainingData
+from scen.methods.data import TrainingData
 
 NEGATIVES = 10
 

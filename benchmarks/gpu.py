@@ -10,13 +10,12 @@ import torch
 
 from benchmarks import inputs
 from benchmarks.measure import seconds, show
+from scen.calibration.choices import calibrate
 from scen.devices import describe, open_device
-from scen.evaluation.metrics import merit
+from scen.evaluation.metrics import validation_score
+from scen.methods.data import TrainingData, truth_of
 from scen.settings import resolve
-from scen.training.data import TrainingData, truth_of
-from scen.training.deployment import deploy
 from scen.training.loop import Trainer
-from scen.training.step import Networks, Step
 
 SMALL = inputs.Size(12, 12, 90, 30, 2_000, 2_000)
 
@@ -28,7 +27,7 @@ def check(preset: str, device: torch.device) -> None:
     next(first.epochs())
     second.restore({name: tensor.cpu() for name, tensor in first.state().items()}, first.history)
     reference = Trainer(here, config, 0)
-    trained = [max(epoch.merit for epoch in trainer.epochs()) for trainer in (reference, second)]
+    trained = [max(epoch.val_score for epoch in trainer.epochs()) for trainer in (reference, second)]
     show(
         f"`{preset}`: validation AUC on the CPU, and resumed on the device",
         f"{trained[0]:.1f}, {trained[1]:.1f}",
@@ -37,19 +36,19 @@ def check(preset: str, device: torch.device) -> None:
     assert abs(trained[0] - trained[1]) < 3, "the devices draw other random numbers, but should end as well"
 
     def open_auc(data: TrainingData) -> float:
-        deployed = deploy(second.best_model().to(data.val.features.device), data)
-        best = deployed.decision("open").shortlist(deployed.scorer(data.val.features, "open"), 1)
-        return merit(best, truth_of(data.val.pairs, data.vocabulary))
+        model = calibrate(second.best.method.to(data.val.features.device), data)
+        best = model.decision("open").shortlist(model.scorer(data.val.features, "open"), 1)
+        return validation_score(best, truth_of(data.val.pairs, data.vocabulary))
 
     scored = open_auc(there), open_auc(here)
     show(f"`{preset}`: one model's open-world AUC on both", f"{scored[0]:.2f}, {scored[1]:.2f}")
     assert abs(scored[0] - scored[1]) < 0.2
 
     if device.type == "cuda":
-        step = Step(Networks(512, there.vocabulary, config).to(device), there.train, there.vocabulary, config)
-        step(anchors := torch.arange(128, device=device))
+        assert second.step
+        second.step(rows := torch.arange(128, device=device))
         torch.cuda.set_sync_debug_mode("error")
-        step(anchors)
+        second.step(rows)
         torch.cuda.set_sync_debug_mode("default")
 
 

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import torch
 from PIL import Image
 
+from scen.methods.data import Examples, TrainingData
 from scen.pairs import Vocabulary
-from scen.training.data import Rows, TrainingData
 
 
 class Size(NamedTuple):
@@ -39,12 +39,12 @@ def features(size: Size, width: int = 512, device: str = "cpu") -> TrainingData:
     order = list(dict.fromkeys(covering + torch.randperm(size.states * size.objects).tolist()))
     seen, candidates = order[: size.seen], order[: size.seen + size.unseen]
 
-    def rows(ids: list[int], count: int) -> Rows:
+    def rows(ids: list[int], count: int) -> Examples:
         pairs = torch.tensor(ids)[torch.randperm(max(count, len(ids)))[:count] % len(ids)]
         matrix = torch.randn(count, width)
         for part, labels in zip(matrix.split(10_000), pairs.split(10_000), strict=True):
             part.add_(words[labels // size.objects] + words[size.states + labels % size.objects]).relu_()
-        return Rows(matrix.to(device), pairs.to(device))
+        return Examples(matrix.to(device), pairs.to(device))
 
     names = (
         [f"{kind}{number:04}" for number in range(count)] for kind, count in zip("so", size, strict=False)

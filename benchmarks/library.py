@@ -57,7 +57,8 @@ def training(setting: Setting) -> None:
     if setting.dataset:
         store = open_store(str(setting.folder / "store"))
         dataset = stage(Source(uri=setting.dataset), store)
-        plan = make_plan(dataset, resolve("default", {"train.epochs": 2}), "default", store)
+        config = resolve("default", {"train.epochs": 2})
+        plan = make_plan(dataset, config, "default", store)
         if plan.extractor:
             contents = (
                 read_samples(store, dataset, "train").contents + read_samples(store, dataset, "val").contents
@@ -65,11 +66,11 @@ def training(setting: Setting) -> None:
             extract_missing(store, plan.extractor, contents, CPU)
         history: list[Epoch] = []
         elapsed = seconds(
-            lambda: history.extend(Trainer(load_training_data(store, plan, CPU), plan.config, 0).epochs())
+            lambda: history.extend(Trainer(load_training_data(store, plan, CPU), config, 0).epochs())
         )
         show(
             "`default`, 2 epochs from your dataset's stored features",
-            f"{elapsed:.2f} s, AUC {history[-1].merit:.1f}",
+            f"{elapsed:.2f} s, AUC {history[-1].val_score:.1f}",
         )
 
 

@@ -6,19 +6,51 @@ from typing import TYPE_CHECKING
 from scen.errors import ScenError
 
 if TYPE_CHECKING:
+    from scen.config import RunConfig, TrainConfig, TrainedConfig
     from scen.evaluation.matrix import score
     from scen.evaluation.metrics import Metrics
     from scen.inference.fitting import fit
     from scen.inference.loading import load
     from scen.inference.predictor import Prediction, Predictor
+    from scen.methods.data import Batch, TrainingData
+    from scen.methods.protocol import Method
+    from scen.methods.shape import Shape
+    from scen.pairs import Vocabulary
+    from scen.records import Record
 
-__all__ = ["Metrics", "Prediction", "Predictor", "ScenError", "fit", "load", "score"]
+__all__ = [
+    "Batch",
+    "Method",
+    "Metrics",
+    "Prediction",
+    "Predictor",
+    "Record",
+    "RunConfig",
+    "ScenError",
+    "Shape",
+    "TrainConfig",
+    "TrainedConfig",
+    "TrainingData",
+    "Vocabulary",
+    "fit",
+    "load",
+    "score",
+]
 
-# These need torch, which takes seconds to import, and most commands do without it.
+# These need torch or pydantic, which are slow to import, and --help does without both.
 _MODULES = {
+    "Batch": "methods.data",
+    "Method": "methods.protocol",
     "Metrics": "evaluation.metrics",
     "Prediction": "inference.predictor",
     "Predictor": "inference.predictor",
+    "Record": "records",
+    "RunConfig": "config",
+    "Shape": "methods.shape",
+    "TrainConfig": "config",
+    "TrainedConfig": "config",
+    "TrainingData": "methods.data",
+    "Vocabulary": "pairs",
     "fit": "inference.fitting",
     "load": "inference.loading",
     "score": "evaluation.matrix",

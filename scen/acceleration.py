@@ -1,7 +1,7 @@
-"""Matrix products through oneDNN on x86 processors.
+"""Quicker layers for processors, swapped into a plain PyTorch model from outside.
 
 PyTorch sends float32 products to MKL, which runs at half speed on AMD processors, and they are most of the
-time that training takes.
+time that training takes. These go through oneDNN.
 """
 
 from typing import Any
@@ -18,8 +18,8 @@ _MIN_MULTIPLICATIONS = 2**21  # Below this, the call costs more than it saves.
 def accelerate(network: nn.Module) -> None:
     """Change plain layers, in place, into quicker ones with the same weights."""
     for module in network.modules():
-        if type(module) is nn.Linear:
-            module.__class__ = Linear
+        if quicker := {nn.Linear: Linear, nn.Dropout: Dropout}.get(type(module)):
+            module.__class__ = quicker
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -34,6 +34,15 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 class Linear(nn.Linear):
     def forward(self, inputs: Tensor) -> Tensor:
         return linear(inputs, self.weight, self.bias)
+
+
+class Dropout(nn.Dropout):
+    """PyTorch's own takes several times as long on a CPU."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not (self.training and 0 < self.p < 1):
+            return super().forward(inputs)
+        return inputs * torch.rand_like(inputs).ge_(self.p).div_(1 - self.p)
 
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -1,10 +1,12 @@
-"""The config tree. Its defaults are the `default` preset."""
+"""The part of the config tree that all methods share. Each method adds its own branches."""
 
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from scen.records import Record
+
+ConfigTree = dict[str, Any]  # A config as plain data, which is how it is stored and sent to workers.
 
 
 class FeatureConfig(Record):
@@ -18,47 +20,12 @@ class FeatureConfig(Record):
     layers: Literal["last", "all"] = Field("all", description="Pool the last layer alone, or inner ones too.")
 
 
-class ModelConfig(Record):
-    hidden: int = Field(384, ge=1, description="Hidden units of each encoder.")
-    width: int = Field(128, ge=1, description="Width of the state and object prototypes.")
-    stm_hidden: int = Field(128, ge=1, description="Hidden units of the generator and the discriminator.")
-    standardise: bool = Field(True, description="Take features' signed roots, and standardise them.")
-    layer_norm: bool = Field(True, description="Layer norms in the encoders and the STM.")
-    dropout: float = Field(0.5, ge=0, lt=1, description="Dropout on the encoders' hidden units.")
-    plausibility: bool = Field(
-        True, description="In the open world, favour pairs that the seen ones make likely."
-    )
-
-
-class ContrastConfig(Record):
-    tau_state: float = Field(0.1, gt=0, description="Temperature of the state space.")
-    tau_object: float = Field(0.1, gt=0, description="Temperature of the object space.")
-    negatives: int = Field(10, ge=1, description="K: irrelevant images for each anchor, from its batch.")
-    positives: Literal["batch", "dataset"] = Field("batch", description="Where positives are drawn from.")
-
-
-class LossConfig(Record):
-    alpha: float = Field(1.0, gt=0, description="Weight of the classifiers and the contrastive terms.")
-    beta: float = Field(0.03, ge=0, description="Weight of the STM; 0 leaves it out.")
-    contrast: float = Field(
-        0.1, ge=0, description="Weight of the contrastive terms within alpha; 0 leaves them out."
-    )
-    adversarial: float = Field(0.1, ge=0, description="Weight of the adversarial term within beta.")
-    joint: bool = Field(
-        True, description="One softmax over the seen pairs, instead of one for each classifier."
-    )
-    label_smoothing: float = Field(0.1, ge=0, lt=1, description="Label smoothing of the classifiers.")
-
-
 class TrainConfig(Record):
     epochs: int = Field(15, ge=1, description="Passes over the training images, each followed by validation.")
     min_steps: int = Field(
         20, ge=1, description="Fewest steps in an epoch; a small set is gone through again."
     )
-    batch_size: int = Field(256, ge=2, description="Anchors in a step.")
-    virtual_share: float = Field(
-        0.25, gt=0, le=1, description="Share of the anchors that the STM transforms."
-    )
+    batch_size: int = Field(256, ge=2, description="Images in a step.")
     learning_rate: float = Field(5e-3, gt=0, description="AdamW's constant learning rate.")
     weight_decay: float = Field(0.3, ge=0, description="AdamW's weight decay; 0 is plain Adam.")
     averaging: float = Field(
@@ -67,8 +34,20 @@ class TrainConfig(Record):
 
 
 class RunConfig(Record):
+    search_space: ClassVar[dict[str, Any]] = {}  # What a study varies unless it is told otherwise.
+    ablation: ClassVar[dict[str, dict[str, Any]]] = {}  # The settings of each row, the baseline first.
+    needs_text: ClassVar[bool] = False  # Whether the backbone must have a text tower.
+
+    method: str = Field("scen", description="A built-in method's name, or package.module:Class.")
     features: FeatureConfig = FeatureConfig()
-    model: ModelConfig = ModelConfig()
-    contrast: ContrastConfig = ContrastConfig()
-    loss: LossConfig = LossConfig()
+
+
+class TrainedConfig(RunConfig):
+    """Of a method that learns from losses on batches."""
+
+    search_space: ClassVar[dict[str, Any]] = {
+        "train.learning_rate": {"low": 1e-4, "high": 2e-2, "log": True},
+        "train.weight_decay": {"low": 1e-3, "high": 1.0, "log": True},
+    }
+
     train: TrainConfig = TrainConfig()

@@ -1,4 +1,4 @@
-# Each preset lists what differs from the defaults in config.py.
+# Each preset lists what differs from the defaults of the method `scen`.
 default: {}
 
 paper: &paper

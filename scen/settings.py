@@ -1,16 +1,17 @@
 """From presets, files and KEY=VALUE text to a config. Settings are values under dotted keys."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
-from scen.config import RunConfig
+from scen.config import ConfigTree, RunConfig
 from scen.datasets.files.listing import read_file
 from scen.errors import ScenError
+from scen.methods.catalog import config_class, method_name
 
 Settings = Mapping[str, Any]
 
@@ -19,28 +20,69 @@ def presets() -> dict[str, Settings]:
     return dict(yaml.safe_load(files("scen").joinpath("presets.yaml").read_bytes()))
 
 
-def resolve(preset: str = "default", settings: Settings | None = None) -> RunConfig:
+def resolve(
+    preset: str = "default", settings: Settings | None = None, method: str | None = None
+) -> RunConfig:
+    """`method`, or else the settings' own, is imported if it is not built in."""
+    settings = flatten(settings or {})
+    named = settings.pop("method", None)
+    return override(_from_preset(preset, str(method or named or "scen")), settings)
+
+
+def resolve_each(preset: str, settings: Settings, methods: Sequence[str]) -> list[RunConfig]:
+    """A config for each method, all with the first one's features. A key goes to the methods that have it."""
+    settings = {key: value for key, value in flatten(settings).items() if key != "method"}
+    configs = [_from_preset(preset, method) for method in methods]
+    keys = [_keys(config) for config in configs]
+    _check_keys(settings, list(dict.fromkeys(key for own in keys for key in own)))
+    configs = [
+        override(config, {key: value for key, value in settings.items() if key in own})
+        for config, own in zip(configs, keys, strict=True)
+    ]
+    return [config.model_copy(update={"features": configs[0].features}) for config in configs]
+
+
+def _from_preset(preset: str, method: str) -> RunConfig:
+    """A preset is one method's recipe. Any other method takes only its features."""
     known = presets()
     if preset not in known:
         raise ScenError(f"There is no preset '{preset}'. Choose from {', '.join(known)}.")
-    return override(RunConfig(), {**known[preset], **flatten(settings or {})})
+    config, settings = parse_config({"method": method_name(method)}), known[preset]
+    if not set(settings) <= set(_keys(config)):
+        settings = {key: value for key, value in settings.items() if key.startswith("features.")}
+    return override(config, settings)
 
 
 def override(config: RunConfig, settings: Settings) -> RunConfig:
+    _check_keys(settings, _keys(config))
     tree = config.model_dump()
-    keys = list(flatten(tree))
     for key, value in settings.items():
+        branch, _, name = key.rpartition(".")
+        (tree[branch] if branch else tree)[name] = value
+    return parse_config(tree)
+
+
+def parse_config(tree: ConfigTree) -> RunConfig:
+    """This imports the tree's method, so a tree from a store or an export is not for it."""
+    try:
+        return config_class(tree["method"]).model_validate(tree)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, e['loc']))} = {e['input']!r}: {e['msg']}." for e in error.errors())
+        raise ScenError("\n".join(problems)) from None
+
+
+def _keys(config: RunConfig) -> list[str]:
+    return [key for key in flatten(config.model_dump()) if key != "method"]
+
+
+def _check_keys(settings: Settings, keys: list[str]) -> None:
+    for key in settings:
+        if key == "method":
+            raise ScenError("The method cannot be varied here. `scen compare` trains several methods.")
         if key not in keys:
             near = difflib.get_close_matches(key, keys, n=1) or [k for k in keys if k.endswith(f".{key}")]
             hint = f"Did you mean '{near[0]}'?" if near else f"The keys are {', '.join(keys)}."
             raise ScenError(f"There is no config key '{key}'. {hint}")
-        branch, name = key.split(".")
-        tree[branch][name] = value
-    try:
-        return RunConfig.model_validate(tree)
-    except ValidationError as error:
-        problems = (f"{'.'.join(map(str, e['loc']))} = {e['input']!r}: {e['msg']}." for e in error.errors())
-        raise ScenError("\n".join(problems)) from None
 
 
 def flatten(tree: Settings) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from scen.config import RunConfig
 from scen.settings import flatten, resolve
 from tests.support import ROOT
 
@@ -62,7 +61,7 @@ def test_the_table_of_config_keys_is_true():
     rows = re.findall(
         r"^\| `(\w+\.\w+)` \| (\S+) \| (\S+) \|", (ROOT / "docs/training.md").read_text(), re.MULTILINE
     )
-    assert [key for key, *_ in rows] == list(flatten(RunConfig().model_dump()))
+    assert {key for key, *_ in rows} == flatten(resolve().model_dump()).keys() - {"method"}
     for column, preset in enumerate(("default", "paper"), start=1):
         assert resolve(
             "paper-cgqa", {row[0]: None if row[column] == "null" else row[column] for row in rows}

@@ -9,18 +9,12 @@ import torch
 import scen
 from benchmarks import inputs
 from benchmarks.measure import process
-from scen.datasets.source import Source
-from scen.datasets.staging import stage
 from scen.results.query import query
-from scen.runs.evaluation import evaluate_run
-from scen.runs.plan import make_plan
-from scen.runs.publication import publish_run
-from scen.runs.training import train_run
 from scen.settings import resolve
+from tests import tiny
 from tests.features.test_network import embed
 
 pytestmark = pytest.mark.slow
-CPU = torch.device("cpu")
 
 
 def test_the_paper_presets_features_are_the_fields(shared, store):
@@ -39,33 +33,25 @@ def test_the_paper_presets_features_are_the_fields(shared, store):
     assert torch.cosine_similarity(ours, torch.stack(list(expected.values())).float()).min() >= 0.999
 
 
-def test_the_default_preset_is_accurate_on_the_fields_feature_cache(shared, store):
-    dataset = stage(Source(uri=str(shared / "fashion-standard")), store)
-    run = train_run(store, make_plan(dataset, resolve(), "default", store), 0, CPU)
-    evaluate_run(store, run, dataset.version, "val", CPU)
-    publish_run(store, run.run_id)
-    assert query(store, "SELECT backbone, val_auc > 37 FROM runs").rows == [("imported", True)]
+@pytest.mark.parametrize(("method", "least"), [("scen", 37), ("compcos", 34), ("probe", 28)])
+def test_methods_are_accurate_on_the_fields_feature_cache(shared, store, method, least):
+    run = tiny.pipeline(store, shared / "fashion-standard", {}, ["val"], method=method)
+    assert query(store, "SELECT backbone, val_auc > ? FROM runs", [least]).rows == [("imported", True)]
     assert len(scen.load(run.run_id, store=store.uri).predict_features(torch.ones(1, 512))) == 3
 
 
 OPEN_WORLD = """
-import sys, torch
+import sys
+from scen.calibration import choices
 from scen.datasets.source import Source
-from scen.datasets.staging import stage
-from scen.runs.evaluation import evaluate_run
-from scen.runs.plan import make_plan
-from scen.runs.publication import publish_run
-from scen.runs.training import train_run
-from scen.settings import resolve
+from scen.pipeline import commands
+from scen.pipeline.parameters import Training
+from scen.pipeline.runner import Runner
 from scen.store.store import open_store
-import scen.training.deployment as deployment
 
-deployment.choose_feasible = lambda scorer, truth, seen, unseen, scores: unseen
-store, cpu = open_store(sys.argv[1]), torch.device("cpu")
-dataset = stage(Source(uri=sys.argv[2], features=sys.argv[4]), store)
-run = train_run(store, make_plan(dataset, resolve("paper", {"train.epochs": 1}), "paper", store), 0, cpu)
-evaluate_run(store, run, dataset.version, "val", cpu)
-publish_run(store, run.run_id)
+choices.choose_feasible = lambda scorer, truth, seen, unseen, scores: unseen
+training = Training(preset="paper", settings={"train.epochs": 1}, splits="val")
+commands.train(Runner(open_store(sys.argv[1])), Source(uri=sys.argv[2], features=sys.argv[4]), training)
 """
 
 

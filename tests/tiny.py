@@ -58,31 +58,30 @@ def backbone(folder, architecture="test_resnet"):
 
 
 def prepare(store, dataset, settings):
-    """Stage and extract, as the flows do."""
-    from scen.datasets.dataset import read_samples
+    """The plan of a run, with its features extracted."""
     from scen.datasets.source import Source
-    from scen.datasets.staging import stage
-    from scen.features.cache import extract_missing
-    from scen.runs.plan import make_plan
+    from scen.pipeline import steps
+    from scen.pipeline.runner import Runner
     from scen.settings import resolve
 
-    staged = stage(Source(uri=str(dataset), name="tiny"), store)
-    plan = make_plan(staged, resolve("default", settings), "default", store)
-    contents = [content for split in staged.splits for content in read_samples(store, staged, split).contents]
-    extract_missing(store, plan.extractor, contents, torch.device("cpu"))
+    runner = Runner(store)
+    staged = steps.stage_dataset(runner, Source(uri=str(dataset), name="tiny"))
+    plan = steps.plan_training(runner, staged, resolve("default", settings), "default")
+    steps.extract_features(runner, staged, plan, "all")
     return plan
 
 
-def pipeline(store, dataset, settings, splits=("val", "test"), attempt=None):
-    """The train flow without Prefect."""
-    from scen.runs.evaluation import evaluate_run
-    from scen.runs.publication import publish_run
-    from scen.runs.run import mark_latest
-    from scen.runs.training import train_run
+def pipeline(store, dataset, settings, splits=("val", "test"), force_id=None, **options):
+    """`scen train` without Prefect."""
+    from scen.datasets.source import Source
+    from scen.pipeline import commands
+    from scen.pipeline.parameters import Training
+    from scen.pipeline.runner import Runner
+    from scen.runs.run import find_run
 
-    plan = prepare(store, dataset, settings)
-    run = train_run(store, plan, 0, torch.device("cpu"), attempt)
-    for split in splits:
-        evaluate_run(store, run, plan.dataset, split, torch.device("cpu"))
-    mark_latest(store, "tiny", [publish_run(store, run.run_id)])
-    return run
+    runner = Runner(store)
+    runner.id = force_id
+    training = Training(
+        settings=settings, splits="all" if "test" in splits else "val", force=bool(force_id), **options
+    )
+    return find_run(store, commands.train(runner, Source(uri=str(dataset), name="tiny"), training).runs[0])

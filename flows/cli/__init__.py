@@ -6,6 +6,7 @@ import typer
 
 from scen.errors import ScenError
 
+from .commands.compare import compare
 from .commands.evaluate import evaluate
 from .commands.export import export
 from .commands.predict import predict, retrieve
@@ -28,7 +29,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(demo, stage, train, ablate, search, evaluate, publish),
+    *(demo, stage, train, compare, ablate, search, evaluate, publish),
     *(predict, retrieve, export),
     *(results, query, report, score),
 ):

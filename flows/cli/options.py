@@ -28,6 +28,10 @@ Splits = Annotated[Literal["val", "all"], Option("--splits", help="'val' leaves 
 Format = Annotated[
     Literal["table", "markdown", "csv", "latex"], Option("--format", help="How to write the table.")
 ]
+OwnMethod = Annotated[
+    str | None,
+    Option("--method", metavar="MODULE:CLASS", help="For a run of your own method: the code to import."),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
 STORE = "scen-store"
@@ -58,6 +62,10 @@ class Staging:
 
 @dataclass
 class Recipe:
+    method: Annotated[
+        str | None,
+        Option(help="scen (the default), probe, zero-shot, compcos, or your own as package.module:Class."),
+    ] = None
     preset: Annotated[
         str, Option(help="default, paper, paper-mit-states, paper-ut-zappos or paper-cgqa.")
     ] = "default"
@@ -68,9 +76,12 @@ class Recipe:
     backbone: Annotated[
         str | None, Option(help="resnet18, resnet50, dinov2, siglip, any timm model, or a weights folder.")
     ] = None
+    label: Annotated[str | None, Option(metavar="TEXT", help="What tables and reports call this config.")] = (
+        None
+    )
     seed: Annotated[int, Option(min=0, help="The first seed.")] = 0
     seeds: Annotated[
-        int | None, Option(min=1, help="How many seeds: by default 1, or 3 to ablate or search.")
+        int | None, Option(min=1, help="How many seeds: by default 1, or 3 to compare, ablate or search.")
     ] = None
     splits: Splits = "all"
     force: Annotated[bool, Option("--force", help="Train afresh even if the store has the run.")] = False

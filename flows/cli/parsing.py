@@ -9,6 +9,7 @@ from scen.datasets.staging import check_source
 from scen.errors import ScenError
 from scen.features.extractor import check_folder, is_folder
 from scen.pipeline.parameters import Search, Training
+from scen.pipeline.variants import compared_configs
 from scen.search.plan import check_name
 from scen.search.space import parse_space
 from scen.settings import flatten, parse_setting, read_settings, resolve
@@ -67,24 +68,33 @@ def demo_source(launch: Launch) -> Source:
     return Source(uri=target.uri, name="demo")
 
 
-def training(recipe: Recipe, launch: Launch) -> Training:
+def training(recipe: Recipe, launch: Launch, compared: list[str] | None = None) -> Training:
+    """`compared` is a comparison's methods, among which the settings are shared out."""
     settings = read_settings(recipe.config) if recipe.config else {}
     if recipe.backbone:
         settings["features.backbone"] = recipe.backbone
     settings |= dict(map(parse_setting, recipe.set or ()))
-    backbone = resolve(recipe.preset, settings).features.backbone
-    if is_folder(backbone):
-        settings["features.backbone"] = portable(backbone, launch)
-        if not launch.submit:
-            check_folder(Path(settings["features.backbone"]))
-    return Training(
+    parsed = Training(
+        method=recipe.method,
         preset=recipe.preset,
         settings=settings,
+        label=recipe.label,
         seed=recipe.seed,
         seeds=recipe.seeds,
         splits=recipe.splits,
         force=recipe.force,
     )
+    config = (
+        resolve(recipe.preset, settings, recipe.method)
+        if compared is None
+        else compared_configs(parsed, compared)[0]
+    )
+    if not is_folder(config.features.backbone):
+        return parsed
+    folder = portable(config.features.backbone, launch)
+    if not launch.submit:
+        check_folder(Path(folder))
+    return parsed.model_copy(update={"settings": settings | {"features.backbone": folder}})
 
 
 def search(
@@ -102,8 +112,8 @@ def search(
             "Workers need shared study storage. Set SCEN_STUDY_STORAGE to a PostgreSQL URL, here and there."
         )
     spec = read_settings(space) if space else {}
-    parsed = parse_space(spec, resolve(start.preset, start.settings))
-    wanted = flatten(parsed.start.model_dump())
+    parsed = parse_space(spec, resolve(start.preset, start.settings, start.method))
+    wanted = flatten(parsed.start)
     for key, value in parsed.first_params().items():
         if value != wanted[key]:
             say(

@@ -68,7 +68,7 @@ def measure(shortlist: Shortlist, truth: Truth, k: int, objects: int, bias: floa
     )
 
 
-def merit(shortlist: Shortlist, truth: Truth) -> float:
+def validation_score(shortlist: Shortlist, truth: Truth) -> float:
     """What choices on validation maximise: top-1 AUC, or accuracy if seen or unseen images are lacking."""
     auc = defined(Sweep(shortlist, truth, 1).standard().area)
     return _share(shortlist.ranked(0.0, 1).pairs == truth.pairs[:, None]) if auc is None else auc

@@ -2,19 +2,29 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from scen import progress
 from scen.datasets.dataset import IMPORTED
+from scen.errors import DamagedFileError
 from scen.features.extractor import Extractor, unpacked
 from scen.store.shards import feature_shards, image_shards
-from scen.store.store import Store
+from scen.store.store import Manifest, Store
 
 if TYPE_CHECKING:
     import torch
 
+    from scen.features.network import Network
+
 logger = logging.getLogger(__name__)
+
+
+class Layout(Manifest):
+    """What training needs to know of a backbone, so that it need not load it."""
+
+    output_width: int
 
 
 def features_key(extractor: Extractor | None) -> str:
@@ -36,10 +46,7 @@ def extract_missing(
         contents := [content for shard in missing(store, extractor, contents).values() for content in shard]
     ):
         return
-    from scen.features.network import Network
-
-    with unpacked(extractor.weights, store) as folder:
-        network = Network(extractor, folder, device)
+    network = _open_network(store, extractor, device)
     images = ((content, partial(bytes, data)) for content, data in image_shards(store).read(contents))
 
     def rows() -> Iterator[tuple[str, bytes]]:
@@ -51,6 +58,27 @@ def extract_missing(
 
     feature_shards(store, extractor.key).add(rows())
     logger.info("Extracted the features of %d images", len(contents))
+
+
+def output_width(store: Store, extractor: Extractor, device: "torch.device") -> int:
+    """How many of the features, the last ones, are the backbone's own output."""
+    with suppress(DamagedFileError):
+        if layout := store.read(_layout_key(extractor), Layout):
+            return layout.output_width
+    return _open_network(store, extractor, device).output_width
+
+
+def _open_network(store: Store, extractor: Extractor, device: "torch.device") -> "Network":
+    from scen.features.network import Network
+
+    with unpacked(extractor.weights, store) as folder:
+        network = Network(extractor, folder, device)
+    store.write(_layout_key(extractor), Layout(output_width=network.output_width))
+    return network
+
+
+def _layout_key(extractor: Extractor) -> str:
+    return f"features/{extractor.key}/layout.json"
 
 
 def to_bytes(row: "torch.Tensor") -> bytes:

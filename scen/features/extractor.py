@@ -3,20 +3,19 @@
 import json
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
 from scen.config import FeatureConfig
-from scen.errors import ScenError
+from scen.errors import DamagedFileError, ScenError
 from scen.records import Record, digest
+from scen.source_code import code_id
 from scen.store.store import Manifest, Store, sha256
 
 logger = logging.getLogger(__name__)
-
-POOLING_VERSION = 1  # Raise it with any change to the numbers that an Extractor gives.
 
 
 class Named(NamedTuple):
@@ -41,17 +40,18 @@ class Weights(Manifest):
 
 
 class Extractor(Record):
-    """Everything that decides an image's features."""
+    """Everything that decides an image's features. It must have a field for each of the config's."""
 
     weights: Weights
     size: int
     crop: bool
     layers: Literal["last", "all"]
-    version: int = POOLING_VERSION
+    version: str | int  # The id of the code that extracts. Format 1 has a number.
 
     @property
     def key(self) -> str:
-        return digest(self.weights.files, self.size, self.crop, self.layers, self.version)
+        # A field that a stored extractor lacks is left out, so that its run still finds its features.
+        return digest(self.weights.files, *self.model_dump(exclude={"weights"}, exclude_unset=True).values())
 
     @property
     def has_text(self) -> bool:
@@ -64,11 +64,22 @@ def prepare_extractor(config: FeatureConfig, store: Store) -> Extractor:
     if is_folder(config.backbone):
         weights = _store_folder(Path(config.backbone).expanduser(), store)
     else:
-        name = named.repository if named else config.backbone
-        key = f"backbones/{digest(name)}.json"
-        weights = store.read(key, Weights) or store.finish(key, _store_folder(_download(name), store))
-    size = config.size or (named or weights).size
-    return Extractor(weights=weights, size=size, crop=config.crop, layers=config.layers)
+        weights = _store_download(named.repository if named else config.backbone, store)
+    options = config.model_dump(exclude={"backbone"}) | {"size": config.size or (named or weights).size}
+    return Extractor(weights=weights, version=_code_id(), **options)
+
+
+def _code_id() -> str:
+    return code_id("scen.features.cache", "scen.features.text", skip=(__name__, "scen.datasets"))
+
+
+def _store_download(name: str, store: Store) -> Weights:
+    key = f"backbones/{digest(name)}.json"
+    with suppress(DamagedFileError):
+        if (weights := store.read(key, Weights)) and all(map(store.location.stat, weights.files.values())):
+            return weights
+    store.write(key, weights := _store_folder(_download(name), store))
+    return weights
 
 
 def is_folder(backbone: str) -> bool:
@@ -78,7 +89,11 @@ def is_folder(backbone: str) -> bool:
 def unpack(weights: Weights, store: Store, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, key in weights.files.items():
-        (folder / Path(name).name).write_bytes(store.get(key))
+        try:
+            (folder / Path(name).name).write_bytes(store.get(key))
+        except DamagedFileError:
+            store.location.delete(key)  # So that it is copied again.
+            raise
 
 
 @contextmanager

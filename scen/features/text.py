@@ -1,6 +1,5 @@
-"""Embeddings of state and object names from SigLIP's text tower, cached like image features."""
+"""Embeddings of sentences from SigLIP's text tower, cached like image features."""
 
-import re
 from collections.abc import Iterator
 
 import torch
@@ -11,7 +10,6 @@ from scen.acceleration import accelerate
 from scen.features.cache import load_features, to_bytes
 from scen.features.extractor import Extractor, unpacked
 from scen.features.towers import load_siglip
-from scen.pairs import Vocabulary
 from scen.records import digest
 from scen.store.shards import feature_shards
 from scen.store.store import Store
@@ -19,19 +17,13 @@ from scen.store.store import Store
 _BATCH = 16
 
 
-def embed_names(store: Store, extractor: Extractor, vocabulary: Vocabulary, device: torch.device) -> Tensor:
-    """Unit-length rows for the states, then for the objects."""
-    prompts = [f"a photo of something {_words(state)}." for state in vocabulary.states]
-    prompts += [f"a photo of {_words(object_)}." for object_ in vocabulary.objects]
-    key = digest(extractor.weights.files, "text")
+def embed_text(store: Store, extractor: Extractor, device: torch.device, prompts: tuple[str, ...]) -> Tensor:
+    """A unit-length row for each prompt."""
+    key = digest(extractor.weights.files, "text", extractor.version)
     shards = feature_shards(store, key)
-    if new := [prompt for prompt in prompts if prompt not in shards]:
+    if new := [prompt for prompt in dict.fromkeys(prompts) if prompt not in shards]:
         shards.add(_embed(store, extractor, new, device))
-    return torch.nn.functional.normalize(load_features(store, key, prompts), dim=1)
-
-
-def _words(name: str) -> str:
-    return re.sub(r"[._]+", " ", name).lower()
+    return torch.nn.functional.normalize(load_features(store, key, prompts), dim=1).to(device)
 
 
 @torch.no_grad()
@@ -53,4 +45,4 @@ def _embed(
         yield from zip(
             batch, map(to_bytes, tower(tokens.input_ids.to(device)).pooler_output.cpu()), strict=True
         )
-        progress.report("Embedding names", start + len(batch), len(prompts))
+        progress.report("Embedding text", start + len(batch), len(prompts))

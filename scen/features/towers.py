@@ -3,7 +3,7 @@
 import json
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +21,7 @@ class TimmTower(nn.Module):
         resized: dict[str, Any] = {"img_size": size} if config.get("fixed_input_size") else {}
         self.model: Any = timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0, **resized)
         self.model.eval()
-        self.output_width = int(self.model.head_hidden_size)
+        self.output_width = cast(int, self.model.head_hidden_size)
         if type(self.model) is timm.models.ResNet:
             _fold_batch_norms(self.model)
 

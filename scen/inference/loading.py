@@ -10,15 +10,23 @@ from scen.features.extractor import unpacked
 from scen.features.network import Network
 from scen.inference.export import BACKBONE, MANIFEST, WEIGHTS
 from scen.inference.predictor import Predictor
+from scen.methods.catalog import method_name
 from scen.runs.run import Run, find_run
 from scen.runs.weights import restore
 from scen.store.store import default_store, open_store, parse_manifest, sha256
 
 
 def load(
-    run: str | os.PathLike[str], *, store: str | os.PathLike[str] | None = None, device: str | None = None
+    run: str | os.PathLike[str],
+    *,
+    store: str | os.PathLike[str] | None = None,
+    device: str | None = None,
+    method: str | type | None = None,
 ) -> Predictor:
-    """`run` is an exported folder, or an id, a unique prefix, `latest:NAME` or `latest` in the store."""
+    """`run` is an exported folder, or an id, a unique prefix, `latest:NAME` or `latest` in the store.
+
+    A run of your own method needs `method`: its class, or package.module:Class.
+    """
     where = open_device(parse_devices(device or os.environ.get("SCEN_DEVICES"))[0])
     folder = Path(run).expanduser()
     with ExitStack() as cleanup:
@@ -31,8 +39,9 @@ def load(
             weights = source.get(found.weights)
             if found.plan.extractor:
                 backbone = cleanup.enter_context(unpacked(found.plan.extractor.weights, source))
+        model = restore(found, weights, where, method_name(method) if method else None)
         network = Network(found.plan.extractor, backbone, where) if found.plan.extractor else None
-    return Predictor(restore(found, weights, where), network)
+    return Predictor(found, model, network)
 
 
 def _read_export(folder: Path) -> tuple[Run, bytes]:

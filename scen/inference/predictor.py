@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 from PIL import Image
 from torch import Tensor
 
+from scen.calibration.model import CalibratedModel
 from scen.datasets.files.listing import find_images
 from scen.datasets.labels.pair_lists import read_pair_list
 from scen.errors import ScenError
 from scen.evaluation.decision import Decision, check_ranking
-from scen.training.data import pair_ids
-from scen.training.deployment import Deployed
+from scen.methods.data import pair_ids
+from scen.runs.run import Run
 
 if TYPE_CHECKING:
     from scen.features.network import ImageSource, Network
@@ -41,12 +42,13 @@ class Predictor:
     a file of pairs, or (state, object) tuples. `bias` favours unseen pairs; validation chose its default.
     """
 
-    def __init__(self, deployed: Deployed, network: "Network | None" = None) -> None:
-        self.vocabulary = deployed.vocabulary
-        self._deployed = deployed
+    def __init__(self, run: Run, model: CalibratedModel, network: "Network | None" = None) -> None:
+        self.vocabulary = run.vocabulary
+        self.history = run.history  # Each epoch's losses and validation AUC.
+        self._model = model
         self._network = network
         self._seen = frozenset(self.vocabulary.seen)
-        self._device = deployed.feasible.device
+        self._device = model.feasible.device
 
     def predict(
         self, images: Images, *, topk: int = 3, pairs: Pairs = "feasible", bias: float | None = None
@@ -92,7 +94,7 @@ class Predictor:
         problem = None
         try:
             for names, features in self._embed(images):
-                scorer = self._deployed.scorer(features, "open")
+                scorer = self._model.scorer(features, "open")
                 scores = torch.cat(list(scorer(wanted)), dim=1).T.double() + (0 if is_seen else decision.bias)
                 batch = zip(names, decision.probability(scorer, scores)[:, 0].tolist(), strict=True)
                 best = sorted([*best, *batch], key=lambda item: -item[1])[:topk]
@@ -108,7 +110,7 @@ class Predictor:
         self, names: list[str], features: Tensor, decision: Decision, topk: int
     ) -> Iterator[Prediction]:
         k = min(topk, len(decision.seen) + len(decision.unseen))
-        scorer = self._deployed.scorer(features, "open")
+        scorer = self._model.scorer(features, "open")
         ranking = decision.rank(scorer, decision.shortlist(scorer, k), k)
         for name, pairs, probabilities in zip(
             names, ranking.pairs.tolist(), ranking.probabilities.tolist(), strict=True
@@ -135,7 +137,7 @@ class Predictor:
 
     def _decision(self, pairs: Pairs, bias: float | None, topk: int) -> Decision:
         check_ranking(topk, bias)
-        decision = self._deployed.decision("open", () if pairs == "seen" else None)
+        decision = self._model.decision("open", () if pairs == "seen" else None)
         if pairs not in ("feasible", "seen"):
             if isinstance(pairs, str | os.PathLike):
                 ids = set(read_pair_list(os.fspath(pairs), self.vocabulary))

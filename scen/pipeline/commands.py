@@ -1,70 +1,115 @@
 """Each command that makes something, as a list of steps."""
 
-from collections.abc import Sequence
+import functools
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from typing import ParamSpec
 
+from scen.config import RunConfig
 from scen.datasets.dataset import Dataset, open_dataset
 from scen.datasets.source import Source
+from scen.errors import DamagedFileError
 from scen.pipeline import steps
 from scen.pipeline.parameters import Outcome, Search, Splits, Staged, Training
 from scen.pipeline.runner import Runner
-from scen.runs.plan import ablation_rows
+from scen.pipeline.variants import ablation_rows, compared_configs
+from scen.records import digest
+from scen.runs.plan import Plan, can_run, plan_on
 from scen.runs.run import require_runs
 from scen.search.plan import best_config_key, check_name
 from scen.search.space import parse_space
 from scen.settings import resolve
 
+logger = logging.getLogger("scen.steps")
+
+P = ParamSpec("P")
+
 SEEDS_TO_COMPARE = 3
 
 
+def _rebuilding(command: Callable[P, Outcome]) -> Callable[P, Outcome]:
+    """A file that turns out damaged stops counting as done, so the same steps again make it anew."""
+
+    @functools.wraps(command)
+    def run(*args: P.args, **kwargs: P.kwargs) -> Outcome:
+        met = set()
+        while True:
+            try:
+                return command(*args, **kwargs)
+            except DamagedFileError as error:
+                if str(error) in met:
+                    raise
+                met.add(str(error))
+                logger.warning("%s Trying that now.", error)
+
+    return run
+
+
+@_rebuilding
 def stage(runner: Runner, source: Source) -> Outcome:
     return Outcome(staged=_staged(runner.step(steps.stage_dataset, source)))
 
 
+@_rebuilding
 def train(runner: Runner, source: Source, training: Training) -> Outcome:
-    config = resolve(training.preset, training.settings)
+    config = _config(training)
     dataset = runner.step(steps.stage_dataset, source)
-    plan = runner.step(steps.extract_features, dataset, config, training)
-    (runs,) = runner.step(steps.train_seeds, dataset, [plan], _seeds(training, 1), training)
-    runner.step(steps.score_previous_model, dataset)
-    runner.step(steps.publish_runs, runs, latest_of=dataset.version.name)
-    return Outcome(runs=tuple(runs))
+    plan = _with_features(runner, dataset, config, training)
+    (run_ids,) = runner.step(steps.train_seeds, dataset, [plan], _seeds(training, 1), training)
+    runner.step(steps.score_previous_model, dataset, config.method)
+    runs = runner.step(steps.publish_runs, run_ids, training.label)
+    runner.step(steps.make_latest, dataset.version.name, runs)
+    return Outcome(runs=tuple(run_ids))
 
 
+@_rebuilding
 def compare(runner: Runner, source: Source, training: Training, methods: Sequence[str] = ()) -> Outcome:
-    return train(runner, source, training)
+    """Without `methods`, every built-in one that can run on these features."""
+    configs = compared_configs(training, methods)
+    dataset = runner.step(steps.stage_dataset, source)
+    first = runner.step(steps.plan_training, dataset, configs[0], training.preset)
+    plans = {}
+    for config in configs:
+        if methods or can_run(config, first.extractor):
+            plans[config.method] = plan_on(dataset.version, first.extractor, config, training.preset)
+        else:
+            logger.info(
+                "%s is left out, as it needs a backbone that embeds text, such as siglip.", config.method
+            )
+    runner.step(steps.extract_features, dataset, first, training.splits)
+    name = f"{dataset.version.name}-comparison-{digest([plan.config_id for plan in plans.values()])[:6]}"
+    return _train_group(runner, dataset, name, "comparison", plans, first, training)
 
 
+@_rebuilding
 def ablate(runner: Runner, source: Source, training: Training) -> Outcome:
-    config = resolve(training.preset, training.settings)
+    config = _config(training)
     rows = ablation_rows(config)
     dataset = runner.step(steps.stage_dataset, source)
-    plan = runner.step(steps.extract_features, dataset, config, training)
-    plans = [plan.with_config(row) for row in rows.values()]
-    members = runner.step(steps.train_seeds, dataset, plans, _seeds(training, SEEDS_TO_COMPARE), training)
-    runs = [run for row in members for run in row]
-    name = f"{dataset.version.name}-ablation-{plan.config_id[:6]}"
-    runner.step(steps.publish_group, name, "ablation", dict(zip(rows, members, strict=True)))
-    runner.step(steps.publish_runs, runs)
-    return Outcome(runs=tuple(runs), name=name)
+    whole = _with_features(runner, dataset, config, training)
+    plans = {row: whole.with_config(each) for row, each in rows.items()}
+    name = f"{dataset.version.name}-ablation-{whole.config_id[:6]}"
+    return _train_group(runner, dataset, name, "ablation", plans, whole, training)
 
 
+@_rebuilding
 def search(runner: Runner, source: Source, search: Search, training: Training) -> Outcome:
     check_name(search.study)
-    space = parse_space(search.space, resolve(training.preset, training.settings))
+    space = parse_space(search.space, _config(training))
     dataset = runner.step(steps.stage_dataset, source)
-    plans = [
-        runner.step(steps.extract_features, dataset, each, training) for each in space.feature_variants()
-    ]
+    plans = [_with_features(runner, dataset, each, training) for each in space.feature_variants()]
     best = runner.step(steps.run_study, search, space, plans, training.seed)
     fresh = _seeds(training, SEEDS_TO_COMPARE, skip=1)  # The best trial was lucky with its seed.
-    runs, start = runner.step(steps.train_seeds, dataset, [best, plans[0]], fresh, training)
-    runner.step(steps.publish_group, search.study, "study", {"start": start, "best": runs})
+    run_ids, start = runner.step(steps.train_seeds, dataset, [best, plans[0]], fresh, training)
+    runner.step(steps.publish_group, search.study, "study", {"start": start, "best": run_ids})
     runner.step(steps.publish_runs, start)
-    runner.step(steps.publish_runs, runs, latest_of=dataset.version.name)
+    runs = runner.step(steps.publish_runs, run_ids, training.label)
+    runner.step(steps.make_latest, dataset.version.name, runs)
     best_config = f"{runner.store.uri}/{best_config_key(search.study)}"
-    return Outcome(runs=tuple(runs), name=search.study, best_config=best_config)
+    return Outcome(runs=tuple(run_ids), name=search.study, best_config=best_config)
 
 
+@_rebuilding
 def evaluate(
     runner: Runner, reference: str, source: Source | None, splits: Splits, method: str | None = None
 ) -> Outcome:
@@ -73,7 +118,7 @@ def evaluate(
         dataset = runner.step(steps.stage_dataset, source, for_scoring=True)
     else:
         dataset = open_dataset(runner.store, run.plan.dataset)
-    runner.step(steps.evaluate_model, run, dataset, splits)
+    runner.step(steps.evaluate_model, run, dataset, splits, method)
     runner.step(steps.publish_runs, [run.run_id])
     return Outcome(runs=(run.run_id,), staged=_staged(dataset) if source else None)
 
@@ -81,6 +126,33 @@ def evaluate(
 def publish(runner: Runner) -> Outcome:
     runner.step(steps.publish_runs, require_runs(runner.store))
     return Outcome()
+
+
+def _with_features(runner: Runner, dataset: Dataset, config: RunConfig, training: Training) -> Plan:
+    plan = runner.step(steps.plan_training, dataset, config, training.preset)
+    runner.step(steps.extract_features, dataset, plan, training.splits)
+    return plan
+
+
+def _train_group(
+    runner: Runner,
+    dataset: Dataset,
+    name: str,
+    kind: str,
+    plans: Mapping[str, Plan],
+    labelled: Plan,
+    training: Training,
+) -> Outcome:
+    seeds = _seeds(training, SEEDS_TO_COMPARE)
+    members = runner.step(steps.train_seeds, dataset, list(plans.values()), seeds, training)
+    runner.step(steps.publish_group, name, kind, dict(zip(plans, members, strict=True)))
+    for plan, run_ids in zip(plans.values(), members, strict=True):
+        runner.step(steps.publish_runs, run_ids, training.label if plan == labelled else None)
+    return Outcome(runs=tuple(run_id for run_ids in members for run_id in run_ids), name=name)
+
+
+def _config(training: Training) -> RunConfig:
+    return resolve(training.preset, training.settings, training.method)
 
 
 def _seeds(training: Training, usual_count: int, skip: int = 0) -> range:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from scen.datasets.dataset import Version, open_dataset, read_samples
 from scen.devices import describe, is_out_of_memory, open_device
-from scen.errors import MismatchError, ScenError
+from scen.errors import DamagedFileError, MismatchError, ScenError
 from scen.features.cache import extract_missing, missing
 from scen.features.extractor import Extractor
 from scen.pairs import HeldOutSplit, Split
@@ -53,7 +53,7 @@ class TrainJob(Record):
     plan: Plan
     seed: int
     splits: tuple[HeldOutSplit, ...]
-    attempt: str | None
+    force_id: str | None
 
     @property
     def run_id(self) -> str:
@@ -67,9 +67,9 @@ class TrainJob(Record):
         from scen.runs.evaluation import evaluate_run
         from scen.runs.training import train_run
 
-        run = train_run(store, self.plan, self.seed, device, self.attempt)
+        run = train_run(store, self.plan, self.seed, device, self.force_id)
         for split in self.splits:
-            evaluate_run(store, run, self.plan.dataset, split, device)
+            evaluate_run(store, run, self.plan.dataset, split, device, self.plan.method)
 
 
 class EvaluateJob(Record):
@@ -77,6 +77,7 @@ class EvaluateJob(Record):
     run_id: str
     dataset: Version
     splits: tuple[HeldOutSplit, ...]
+    method: str | None = None  # The run's own code, if the user has named it.
     optional: bool = False  # Nobody asked for it, so a model that does not fit the dataset is no failure.
 
     @property
@@ -88,8 +89,8 @@ class EvaluateJob(Record):
 
         try:
             for split in self.splits:
-                evaluate_run(store, find_run(store, self.run_id), self.dataset, split, device)
-        except MismatchError as error:
+                evaluate_run(store, find_run(store, self.run_id), self.dataset, split, device, self.method)
+        except (MismatchError, DamagedFileError) as error:
             if not self.optional:
                 raise
             logger.info("The previous model is not scored. %s", error)

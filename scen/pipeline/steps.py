@@ -2,28 +2,30 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from scen.config import RunConfig
 from scen.datasets.dataset import Dataset
 from scen.datasets.source import Source
 from scen.datasets.staging import stage
-from scen.errors import ScenError
+from scen.errors import DamagedFileError, ScenError
 from scen.pairs import HeldOutSplit, Split
 from scen.pipeline.jobs import EvaluateJob, ExtractJob, Job, SearchJob, TrainJob
 from scen.pipeline.parameters import Search, Splits, Training
 from scen.pipeline.runner import Runner
 from scen.runs.plan import Plan, make_plan
-from scen.runs.publication import publish_members, publish_run
+from scen.runs.publication import label_config, publish_members, publish_run
 from scen.runs.run import (
-    Evaluation,
     Run,
-    evaluation_key,
     find_run,
     finished_run,
     is_evaluated,
     latest_run,
     mark_latest,
+    reusable_evaluation,
+    reusable_run,
 )
 from scen.search.plan import StudyPlan
 from scen.search.space import Space
@@ -39,6 +41,7 @@ def scored_splits(dataset: Dataset, splits: Splits) -> tuple[HeldOutSplit, ...]:
 
 
 def stage_dataset(runner: Runner, source: Source, for_scoring: bool = False) -> Dataset:
+    runner.store.check()
     dataset = stage(source, runner.store, for_scoring=for_scoring)
     counts = ", ".join(f"{counts.images:,} {split}" for split, counts in dataset.splits.items())
     logger.info(
@@ -49,16 +52,16 @@ def stage_dataset(runner: Runner, source: Source, for_scoring: bool = False) -> 
     return dataset
 
 
-def extract_features(runner: Runner, dataset: Dataset, config: RunConfig, training: Training) -> Plan:
-    if dataset.imported and config.features.backbone != RunConfig().features.backbone:
-        raise ScenError(f"'{dataset.version.name}' has features and no images, so no backbone can apply.")
-    plan = make_plan(dataset, config, training.preset, runner.store)
+def plan_training(runner: Runner, dataset: Dataset, config: RunConfig, preset: str) -> Plan:
+    return make_plan(dataset, config, preset, runner.store)
+
+
+def extract_features(runner: Runner, dataset: Dataset, plan: Plan, scored: Splits) -> None:
     if plan.extractor:
-        splits: tuple[Split, ...] = ("train", *scored_splits(dataset, training.splits))
+        splits: tuple[Split, ...] = ("train", *scored_splits(dataset, scored))
         job = ExtractJob(dataset=dataset.version, splits=splits, extractor=plan.extractor)
         shares = _ranges(list(job.missing(runner.store)), runner.width())
         runner.run_jobs([job.model_copy(update={"share": share}) for share in shares])
-    return plan
 
 
 def _ranges(names: list[str], most: int) -> list[tuple[str, str]]:
@@ -72,37 +75,54 @@ def train_seeds(
 ) -> list[list[str]]:
     """Train and evaluate every seed of every plan, and return each plan's run ids."""
     splits = scored_splits(dataset, training.splits)
-    attempt = runner.id if training.force else None
+    force_id = runner.id if training.force else None
     jobs: list[Job] = []
     for run_id, (plan, seed) in {p.run_id(seed): (p, seed) for seed in seeds for p in plans}.items():
-        if not (run := finished_run(runner.store, run_id, attempt)):
-            jobs.append(TrainJob(plan=plan, seed=seed, splits=splits, attempt=attempt))
+        if not (run := reusable_run(runner.store, run_id, force_id)):
+            jobs.append(TrainJob(plan=plan, seed=seed, splits=splits, force_id=force_id))
             continue
         logger.info("Run %s is reused; it was trained on %s. --force trains afresh.", run_id, run.device)
         if not is_evaluated(runner.store, run, dataset.version, splits):
-            jobs.append(EvaluateJob(run_id=run_id, dataset=dataset.version, splits=splits))
+            jobs.append(
+                EvaluateJob(run_id=run_id, dataset=dataset.version, splits=splits, method=plan.method)
+            )
     runner.run_jobs(jobs)
+    _caution(runner, [plan.run_id(seeds[0]) for plan in plans])
     return [[plan.run_id(seed) for seed in seeds] for plan in plans]
 
 
-def evaluate_model(runner: Runner, run: Run, dataset: Dataset, splits: Splits) -> None:
+def _caution(runner: Runner, run_ids: Sequence[str]) -> None:
+    """Say why these runs' figures may mean little, and of which runs unless it holds for all."""
+    runs = [run for run_id in run_ids if (run := finished_run(runner.store, run_id))]
+    for caution, count in Counter(caution for run in runs for caution in run.cautions).items():
+        which = ", ".join(f"{run.plan.method} run {run.run_id}" for run in runs if caution in run.cautions)
+        logger.warning("Caution%s: %s", "" if count == len(runs) else f" for {which}", caution)
+
+
+def evaluate_model(runner: Runner, run: Run, dataset: Dataset, splits: Splits, method: str | None) -> None:
     wanted = scored_splits(dataset, splits)
     if not is_evaluated(runner.store, run, dataset.version, wanted):
-        runner.run_jobs([EvaluateJob(run_id=run.run_id, dataset=dataset.version, splits=wanted)])
+        runner.run_jobs(
+            [EvaluateJob(run_id=run.run_id, dataset=dataset.version, splits=wanted, method=method)]
+        )
 
 
-def score_previous_model(runner: Runner, dataset: Dataset) -> None:
+def score_previous_model(runner: Runner, dataset: Dataset, method: str) -> None:
     """A trend over versions means something only when two models meet the same validation images."""
-    store, version = runner.store, dataset.version
-    previous = latest_run(store, version.name)
+    store, version, previous = runner.store, dataset.version, None
+    with suppress(DamagedFileError):
+        previous = latest_run(store, version.name)
     if not previous or previous.plan.dataset.fingerprint == version.fingerprint:
         return
     if not is_evaluated(store, previous, version, ["val"]):
-        runner.run_jobs(
-            [EvaluateJob(run_id=previous.run_id, dataset=version, splits=("val",), optional=True)]
+        named = method if method == previous.plan.method else None
+        job = EvaluateJob(
+            run_id=previous.run_id, dataset=version, splits=("val",), method=named, optional=True
         )
-    publish_run(store, previous.run_id)
-    scored = store.read(evaluation_key(previous, version, "val"), Evaluation)
+        runner.run_jobs([job])
+    with suppress(DamagedFileError):  # The new model does not depend on the old one's tables.
+        publish_run(store, previous.run_id)
+    scored = reusable_evaluation(store, previous, version, "val")
     if scored and scored.closed.auc is not None:
         logger.info(
             "The previous model, %s, has AUC %.1f on this validation set", previous.run_id, scored.closed.auc
@@ -125,10 +145,15 @@ def run_study(runner: Runner, search: Search, space: Space, plans: Sequence[Plan
     return plan.plan_for(publish_study(runner.store, study, plan))
 
 
-def publish_runs(runner: Runner, run_ids: Sequence[str], latest_of: str | None = None) -> None:
+def publish_runs(runner: Runner, run_ids: Sequence[str], label: str | None = None) -> list[Run]:
     runs = [publish_run(runner.store, run_id) for run_id in run_ids]
-    if latest_of:
-        mark_latest(runner.store, latest_of, runs)
+    if label:
+        label_config(runner.store, runs[0].config_id, label)
+    return runs
+
+
+def make_latest(runner: Runner, name: str, runs: list[Run]) -> None:
+    mark_latest(runner.store, name, runs)
 
 
 def publish_group(runner: Runner, name: str, kind: str, members: Mapping[str, Sequence[str]]) -> None:

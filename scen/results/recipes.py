@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from scen.datasets.dataset import IMPORTED
+from scen.methods.catalog import BUILT_IN
 from scen.results.query import TableRow
 from scen.settings import flatten, presets, resolve
 
@@ -17,14 +18,21 @@ def settings(text: str) -> dict[str, Any]:
 
 
 def recipe(run: TableRow, ablation_row: str | None) -> str:
-    """The nearest preset, and whatever the run does otherwise. A whole config file overrides its own."""
+    """The method, or SCEN's nearest preset, and whatever the run does otherwise."""
     config = settings(run["config"])
+    method = config.pop("method", "scen")
     departures = {
-        name: {key: value for key, value in config.items() if value != _preset(name).get(key, value)}
+        name: {key: value for key, value in config.items() if value != _preset(name, method).get(key, value)}
         for name in (run["preset"], "default", "paper")
     }
     preset, changes = min(departures.items(), key=lambda item: len(item[1]))
-    words = [preset]
+    words = (
+        [preset]
+        if method == "scen"
+        else [method]
+        if preset == "default"
+        else [method, f"{preset}'s features"]
+    )
     if ablation_row:
         words.append(f"ablation: {ablation_row}")
         changes = {key: value for key, value in changes.items() if value or key not in _SWITCHES}
@@ -40,14 +48,20 @@ def has_paper_features(run: TableRow) -> bool | None:
         return None
     config = settings(run["config"])
     return all(
-        config.get(key) == value for key, value in _preset("paper").items() if key.startswith("features.")
+        config.get(key) == value
+        for key, value in _preset("paper", "scen").items()
+        if key.startswith("features.")
     )
 
 
 @cache
-def _preset(name: str) -> dict[str, Any]:
-    """Empty for a preset that this version lacks, as there is then nothing to compare with."""
-    return flatten(resolve(name).model_dump()) if name in presets() else {}
+def _preset(name: str, method: str) -> dict[str, Any]:
+    """Empty for a preset that this version lacks. Of a user's method only the features are known."""
+    if name not in presets():
+        return {}
+    if method in BUILT_IN:
+        return flatten(resolve(name, method=method).model_dump())
+    return {key: value for key, value in _preset(name, "scen").items() if key.startswith("features.")}
 
 
 def _short(value: object) -> str:

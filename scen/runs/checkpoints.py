@@ -11,29 +11,29 @@ if TYPE_CHECKING:
 
 
 class Checkpoint(Manifest):
-    attempt: str | None
+    force_id: str | None
     tensors: str
     history: tuple[Epoch, ...]
 
 
-def save_checkpoint(store: Store, run_id: str, attempt: str | None, trainer: "Trainer") -> None:
-    from safetensors.torch import save
+def save_checkpoint(store: Store, run_id: str, force_id: str | None, trainer: "Trainer") -> None:
+    from scen.runs.weights import to_safetensors
 
     previous = store.read(_pointer(run_id), Checkpoint)
-    tensors = store.put(f"checkpoints/{run_id}", save(trainer.state()), ".safetensors")
+    tensors = store.put(f"checkpoints/{run_id}", to_safetensors(trainer.state()), ".safetensors")
     store.write(
-        _pointer(run_id), Checkpoint(attempt=attempt, tensors=tensors, history=tuple(trainer.history))
+        _pointer(run_id), Checkpoint(force_id=force_id, tensors=tensors, history=tuple(trainer.history))
     )
     if previous and previous.tensors != tensors:
         store.location.delete(previous.tensors)
 
 
-def restore_checkpoint(store: Store, run_id: str, attempt: str | None, trainer: "Trainer") -> None:
+def restore_checkpoint(store: Store, run_id: str, force_id: str | None, trainer: "Trainer") -> None:
     from safetensors.torch import load
 
     try:
         checkpoint = store.read(_pointer(run_id), Checkpoint)
-        if checkpoint and attempt in (None, checkpoint.attempt):
+        if checkpoint and force_id in (None, checkpoint.force_id):
             trainer.restore(load(store.get(checkpoint.tensors, keep=False)), checkpoint.history)
     except StorageUnavailableError:
         raise

@@ -11,28 +11,33 @@ from scen.evaluation.curve import Sweep
 from scen.evaluation.decision import Ranking
 from scen.evaluation.metrics import defined, measure
 from scen.features.cache import extract_missing, load_features
+from scen.methods.data import truth_of
 from scen.pairs import WORLDS, HeldOutSplit, Vocabulary
 from scen.results.schemas import to_parquet
 from scen.runs.cases import select_cases
-from scen.runs.run import Evaluation, Run, Scores, evaluation_key
+from scen.runs.run import Evaluation, Run, Scores, evaluation_code, evaluation_key, reusable_evaluation
 from scen.runs.weights import restore
 from scen.store.store import Store
-from scen.training.data import truth_of
 
 TOPK = 3
 
 
 def evaluate_run(
-    store: Store, run: Run, version: Version, split: HeldOutSplit, device: torch.device
+    store: Store,
+    run: Run,
+    version: Version,
+    split: HeldOutSplit,
+    device: torch.device,
+    method: str | None = None,
 ) -> Evaluation:
-    key = evaluation_key(run, version, split)
-    if evaluation := store.read(key, Evaluation):
+    """`method` names the run's code, if that is not built in."""
+    if evaluation := reusable_evaluation(store, run, version, split):
         return evaluation
+    model = restore(run, store.get(run.weights), device, method)
     cases = select_cases(store, run, open_dataset(store, version), split)
     if run.plan.extractor:
         extract_missing(store, run.plan.extractor, cases.samples.contents, device)
     features = load_features(store, run.plan.features, cases.samples.contents).to(device)
-    deployed = restore(run, store.get(run.weights), device)
     truth = truth_of(torch.from_numpy(cases.samples.pairs).to(device), run.vocabulary)
 
     metrics: list[dict[str, Any]] = []
@@ -40,8 +45,8 @@ def evaluate_run(
     predictions = []
     for world in WORLDS:
         keys = {"run_id": run.run_id, "fingerprint": version.fingerprint, "split": split, "world": world}
-        scorer = deployed.scorer(features, world)
-        decision = deployed.decision(world, cases.pairs if world == "closed" else None)
+        scorer = model.scorer(features, world)
+        decision = model.decision(world, cases.pairs if world == "closed" else None)
         best = decision.shortlist(scorer, TOPK)
         counts = {
             "candidates": len(decision.seen) + len(decision.unseen),
@@ -64,9 +69,17 @@ def evaluate_run(
     rows = {"metrics": metrics, "curves": curves, "predictions": pa.concat_tables(predictions)}
     tables = {table: store.put("tables", to_parquet(table, rows[table]), ".parquet") for table in rows}
     closed = Scores(auc=metrics[0]["auc"], hm=metrics[0]["hm"])
-    return store.finish(
-        key, Evaluation(dataset=version, split=split, weights=run.weights, closed=closed, tables=tables)
+    evaluation = Evaluation(
+        dataset=version,
+        split=split,
+        weights=run.weights,
+        closed=closed,
+        tables=tables,
+        calibration=run.calibration,
+        code=evaluation_code(),
     )
+    store.write(evaluation_key(run, version, split), evaluation)
+    return evaluation
 
 
 def _predictions(

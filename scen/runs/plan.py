@@ -1,31 +1,30 @@
 """What decides a run's result, and the ids that follow from it."""
 
-from functools import cache
-from pathlib import Path
-
-from scen.config import RunConfig
+from scen.config import ConfigTree, RunConfig
 from scen.datasets.dataset import IMPORTED, Dataset, Version
 from scen.errors import ScenError
 from scen.features.cache import features_key
 from scen.features.extractor import Extractor, prepare_extractor
+from scen.methods.catalog import module_of
 from scen.records import Record, digest
-from scen.settings import override
+from scen.settings import parse_config
+from scen.source_code import code_id
 from scen.store.store import Store
 
-ABLATION_ROWS = {
-    "classifiers": {"loss.contrast": 0, "loss.beta": 0},
-    "contrastive": {"loss.beta": 0},
-    "stm": {"loss.contrast": 0},
-    "both": {},
-}
+# What these give is covered by the dataset's fingerprint, the features' key and the config.
+_COVERED = ("scen.datasets", "scen.features", "scen.settings", "scen.methods.configs")
 
 
 class Plan(Record):
     dataset: Version
     extractor: Extractor | None  # None when the dataset brought its features.
-    config: RunConfig
+    config: ConfigTree  # Plain data, so that a stored run keeps the keys that it had, and imports nothing.
     preset: str
     code: str
+
+    @property
+    def method(self) -> str:
+        return str(self.config.get("method", "scen"))  # Format 1 had one method.
 
     @property
     def features(self) -> str:
@@ -33,48 +32,60 @@ class Plan(Record):
 
     @property
     def backbone(self) -> str:
-        return self.config.features.backbone if self.extractor else IMPORTED
+        return str(self.config.get("features", {}).get("backbone")) if self.extractor else IMPORTED
+
+    @property
+    def recipe(self) -> ConfigTree:
+        """The config without the features' branch, which may hold a path. Their key stands in for it."""
+        return {name: branch for name, branch in self.config.items() if name != "features"}
 
     @property
     def config_id(self) -> str:
-        # The features' key stands in for their branch, which may hold a path.
-        config = self.config.model_dump(exclude={"features"})
-        return digest(self.dataset.fingerprint, self.features, config, self.code)[:12]
+        return digest(self.dataset.fingerprint, self.features, self.recipe, self.code)[:12]
 
     def run_id(self, seed: int) -> str:
         return f"{self.config_id}-{seed}"
 
     def with_config(self, config: RunConfig) -> "Plan":
         """The same dataset and features, trained another way."""
-        return self.model_copy(update={"config": config})
+        return self.model_copy(
+            update={"config": config.model_dump(mode="json"), "code": training_code(config)}
+        )
 
 
 def make_plan(dataset: Dataset, config: RunConfig, preset: str, store: Store) -> Plan:
+    name = dataset.version.name
     if not dataset.splits["val"].images:
-        raise ScenError(f"'{dataset.version.name}' has no validation images, which training needs. Add some.")
+        raise ScenError(f"'{name}' has no validation images, which training needs. Add some.")
+    if dataset.imported and config.features.backbone != type(config)().features.backbone:
+        raise ScenError(f"'{name}' has features and no images, so --backbone cannot apply.")
     extractor = None if dataset.imported else prepare_extractor(config.features, store)
-    return Plan(
-        dataset=dataset.version, extractor=extractor, config=config, preset=preset, code=code_digest()
-    )
+    return plan_on(dataset.version, extractor, config, preset)
 
 
-def ablation_rows(config: RunConfig) -> dict[str, RunConfig]:
-    """The paper's four rows."""
-    if not (config.loss.beta and config.loss.contrast):
-        raise ScenError("An ablation switches terms off, so loss.beta and loss.contrast must start above 0.")
-    return {row: override(config, settings) for row, settings in ABLATION_ROWS.items()}
-
-
-@cache
-def code_digest() -> str:
-    """Researchers edit the model and its training, and must not be handed the old code's results."""
-    package = Path(__file__).parent.parent
-    paths = sorted([*package.glob("model/*.py"), *package.glob("training/*.py")])
-    return digest([path.read_text(encoding="utf-8") for path in paths])
-
-
-def require_same_code(plan: Plan) -> None:
-    if plan.code != code_digest():
+def plan_on(dataset: Version, extractor: Extractor | None, config: RunConfig, preset: str) -> Plan:
+    if not can_run(config, extractor):
         raise ScenError(
-            "This worker's model code differs from the coordinator's. Install the same SCEN on both."
+            f"The method {config.method} needs images, and a backbone that embeds text: --backbone siglip."
         )
+    tree, code = config.model_dump(mode="json"), training_code(config)
+    return Plan(dataset=dataset, extractor=extractor, config=tree, preset=preset, code=code)
+
+
+def can_run(config: RunConfig, extractor: Extractor | None) -> bool:
+    return not config.needs_text or bool(extractor and extractor.has_text)
+
+
+def training_code(config: RunConfig) -> str:
+    """Researchers edit methods and their training, and must not be handed the old code's results."""
+    return code_id(module_of(config.method), "scen.runs.training", skip=_COVERED)
+
+
+def config_to_train(plan: Plan) -> RunConfig:
+    """For a plan that a flow was given. It imports the plan's method."""
+    config = parse_config(plan.config)
+    if plan.code != training_code(config):
+        raise ScenError(
+            "This worker's code differs from the coordinator's. Install the same SCEN and method on both."
+        )
+    return config

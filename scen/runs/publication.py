@@ -8,8 +8,32 @@ from typing import Any
 from scen.records import digest
 from scen.results.schemas import table_key, to_parquet
 from scen.runs.checkpoints import remove_checkpoints
-from scen.runs.run import Evaluation, Run, Scores, find_run, finished_run
-from scen.store.store import Store
+from scen.runs.run import Evaluation, Run, Scores, find_run, finished_run, require_runs
+from scen.settings import flatten
+from scen.store.store import Manifest, Store
+
+# The keys that `runs` shows in columns, for whichever method has them.
+_OWN_COLUMNS = {
+    **dict.fromkeys(("train.epochs", "train.batch_size", "contrast.negatives"), (int,)),
+    **dict.fromkeys(("train.learning_rate", "contrast.tau_state", "contrast.tau_object"), (int, float)),
+    **dict.fromkeys(("loss.alpha", "loss.beta", "loss.contrast"), (int, float)),
+}
+
+
+class Label(Manifest):
+    text: str
+
+
+def label_config(store: Store, config_id: str, text: str) -> None:
+    """A label is no part of an id, so it can be given or changed later. All the config's seeds get it."""
+    store.write(_label_key(config_id), Label(text=text))
+    for run_id in require_runs(store):
+        if run_id.startswith(f"{config_id}-"):
+            publish_run(store, run_id)
+
+
+def _label_key(config_id: str) -> str:
+    return f"labels/{config_id}.json"
 
 
 def publish_run(store: Store, run_id: str) -> Run:
@@ -24,7 +48,7 @@ def publish_run(store: Store, run_id: str) -> Run:
 
 
 def publish_members(store: Store, name: str, kind: str, members: Mapping[str, Sequence[str]]) -> None:
-    """Say which runs make up each variant of an ablation or a study."""
+    """Say which runs make up each variant of a comparison, an ablation or a study."""
     rows = [
         {"name": name, "kind": kind, "variant": variant, "run_id": run_id, "position": position}
         for position, (variant, run_ids) in enumerate(members.items())
@@ -46,12 +70,12 @@ def _publish(store: Store, run: Run, evaluations: list[Evaluation]) -> None:
     def name(evaluation: Evaluation) -> str:
         return f"{run.run_id}-{evaluation.dataset.fingerprint}-{evaluation.split}"
 
-    current = {name(each): each for each in evaluations if each.weights == run.weights}
+    current = {name(each): each for each in evaluations if each.is_of(run)}
     for evaluation in evaluations:
         for table, file in evaluation.tables.items():
-            if evaluation.weights == run.weights:
+            if evaluation.is_of(run):
                 _write(store, table_key(table, name(evaluation)), store.get(file, keep=False))
-            elif name(evaluation) not in current:  # It scored weights that --force has replaced.
+            elif name(evaluation) not in current:  # It scored a model that --force has replaced.
                 store.location.delete(table_key(table, name(evaluation)))
 
     history = [
@@ -68,24 +92,28 @@ def _publish(store: Store, run: Run, evaluations: list[Evaluation]) -> None:
         e.split: e.closed for e in current.values() if e.dataset.fingerprint == run.plan.dataset.fingerprint
     }
     unscored = Scores(auc=None, hm=None)
-    publish_rows(
-        store, "runs", run.run_id, [_run_row(run, own.get("val", unscored), own.get("test", unscored))]
-    )
+    row = _run_row(run, own.get("val", unscored), own.get("test", unscored))
+    label = store.read(_label_key(run.config_id), Label)
+    publish_rows(store, "runs", run.run_id, [{**row, "label": label.text if label else None}])
 
 
 def _run_row(run: Run, val: Scores, test: Scores) -> dict[str, Any]:
-    plan, config = run.plan, run.plan.config
+    plan, settings = run.plan, flatten(run.plan.config)
     return {
-        **config.train.model_dump(),
-        **config.contrast.model_dump(),
-        **config.loss.model_dump(),
+        **{
+            key.partition(".")[2]: settings[key]
+            for key, kinds in _OWN_COLUMNS.items()
+            if type(settings.get(key)) in kinds
+        },
         **run.model_dump(include={"run_id", "config_id", "seed", "best_epoch", "device", "finished_at"}),
         "dataset": plan.dataset.name,
         "fingerprint": plan.dataset.fingerprint,
         "preset": plan.preset,
         "backbone": plan.backbone,
         "features": plan.features,
-        "config": config.model_dump_json(),
+        "config": json.dumps(plan.config, separators=(",", ":"), ensure_ascii=False),
+        "method": plan.method,
+        "code": plan.code,
         "val_auc": val.auc,
         "test_auc": test.auc,
         "test_hm": test.hm,

@@ -5,22 +5,25 @@ import os
 import platform
 import time
 from datetime import UTC, datetime
+from functools import cache, partial
 from importlib.metadata import version
 
 import torch
-from safetensors.torch import save
 
 from scen import progress
+from scen.calibration.cautions import cautions
+from scen.calibration.choices import calibrate
 from scen.datasets.dataset import open_dataset, read_samples
 from scen.devices import describe
-from scen.features.cache import load_features
+from scen.features.cache import load_features, output_width
+from scen.features.text import embed_text
+from scen.methods.data import Examples, TrainingData
 from scen.pairs import Split
 from scen.runs.checkpoints import restore_checkpoint, save_checkpoint
-from scen.runs.plan import Plan, require_same_code
-from scen.runs.run import Run, finished_run, run_key
-from scen.store.store import Store
-from scen.training.data import Rows, TrainingData
-from scen.training.deployment import deploy
+from scen.runs.plan import Plan, config_to_train
+from scen.runs.run import Run, finished_run, reusable_run, run_key
+from scen.runs.weights import serialise
+from scen.store.store import Store, sha256
 from scen.training.loop import Trainer
 
 logger = logging.getLogger(__name__)
@@ -28,64 +31,78 @@ logger = logging.getLogger(__name__)
 
 def load_training_data(store: Store, plan: Plan, device: torch.device) -> TrainingData:
     """The training and validation rows, on the device. Test rows are never read."""
-    require_same_code(plan)
     dataset = open_dataset(store, plan.dataset)
 
-    def rows(split: Split) -> Rows:
+    def examples(split: Split) -> Examples:
         samples = read_samples(store, dataset, split)
         features = load_features(store, plan.features, samples.contents)
-        return Rows(features.to(device), torch.from_numpy(samples.pairs).to(device))
+        return Examples(features.to(device), torch.from_numpy(samples.pairs).to(device))
 
-    text = None
-    if plan.extractor and plan.extractor.has_text:
-        from scen.features.text import embed_names
-
-        text = embed_names(store, plan.extractor, dataset.vocabulary, device).to(device)
-    return TrainingData(
-        dataset.vocabulary, rows("train"), rows("val"), dataset.pairs["val"], dataset.allowed, text
+    data = TrainingData(
+        dataset.vocabulary, examples("train"), examples("val"), dataset.pairs["val"], dataset.allowed
     )
+    if not plan.extractor:
+        return data
+    text = cache(partial(embed_text, store, plan.extractor, device)) if plan.extractor.has_text else None
+    return data._replace(output_width=output_width(store, plan.extractor, device), embed_text=text)
 
 
-def train_run(store: Store, plan: Plan, seed: int, device: torch.device, attempt: str | None = None) -> Run:
-    """Reuse the run, resume it or start it. With `attempt`, only that attempt's work is reused."""
+def train_run(store: Store, plan: Plan, seed: int, device: torch.device, force_id: str | None = None) -> Run:
+    """Reuse the run, resume it or start it. With `force_id`, only that command's own work is reused."""
     run_id = plan.run_id(seed)
-    if run := finished_run(store, run_id, attempt):
+    if run := reusable_run(store, run_id, force_id):
         return run
+    config = config_to_train(plan)
     data = load_training_data(store, plan, device)
-    trainer = Trainer(data, plan.config, seed)
-    restore_checkpoint(store, run_id, attempt, trainer)
+    trainer = Trainer(data, config, seed)
+    _train_with_checkpoints(store, run_id, force_id, trainer)
+    run, weights = conclude(plan, seed, trainer, data, force_id)
+    store.put("models", weights, ".safetensors")
+    if twin := reusable_run(store, run_id, force_id):  # The same command, run twice at once, has one result.
+        return twin
+    store.write(run_key(run_id), run)
+    return finished_run(store, run_id) or run
+
+
+def _train_with_checkpoints(store: Store, run_id: str, force_id: str | None, trainer: Trainer) -> None:
+    restore_checkpoint(store, run_id, force_id, trainer)
     if trainer.history:
         logger.info("Resuming %s after epoch %d", run_id, len(trainer.history))
-
     interval = float(os.environ.get("SCEN_CHECKPOINT_SECONDS", "30"))
     saved = time.monotonic()
     for epoch in trainer.epochs():
-        progress.report(
-            f"Training {run_id}", epoch.epoch, trainer.epoch_count, f"validation {epoch.merit:.1f}"
-        )
+        figure = "accuracy" if epoch.val_auc is None else "AUC"
+        note = f"validation {figure} {epoch.val_score:.1f}"
+        progress.report(f"Training {run_id}", epoch.epoch, trainer.epoch_count, note)
         if time.monotonic() - saved >= interval:
-            save_checkpoint(store, run_id, attempt, trainer)
+            save_checkpoint(store, run_id, force_id, trainer)
             saved = time.monotonic()
 
-    deployed = deploy(trainer.best_model(), data)
+
+def conclude(
+    plan: Plan, seed: int, trainer: Trainer, data: TrainingData, force_id: str | None = None
+) -> tuple[Run, bytes]:
+    """Calibrate the best epoch's model, and give its manifest and its weights."""
+    model = calibrate(trainer.best.method, data)
+    weights = serialise(model)
     run = Run(
-        run_id=run_id,
+        run_id=plan.run_id(seed),
         config_id=plan.config_id,
         plan=plan,
         seed=seed,
-        attempt=attempt,
+        force_id=force_id,
+        shape=data.shape,
         vocabulary=data.vocabulary,
-        weights=store.put("models", save(deployed.tensors()), ".safetensors"),
-        calibration=deployed.calibration,
+        weights=f"models/{sha256(weights)}.safetensors",
+        calibration=model.calibration,
         history=tuple(trainer.history),
         best_epoch=trainer.best_epoch,
-        device=describe(device),
+        device=describe(data.train.pairs.device),
         versions={
             "python": platform.python_version(),
             **{name: version(name) for name in ("scen", "torch", "timm")},
         },
         finished_at=datetime.now(UTC),
+        cautions=cautions(model, data),
     )
-    if attempt:
-        store.write(run_key(run_id), run)
-    return store.finish(run_key(run_id), run)
+    return run, weights

@@ -1,26 +1,76 @@
-"""A run's stored weights as a model again."""
+"""A model as a safetensors file, and back."""
+
+import logging
+from collections.abc import Mapping
 
 import torch
-from safetensors.torch import load
+from safetensors.torch import load, save
+from torch import Tensor
 
+from scen.acceleration import accelerate
+from scen.calibration.model import CalibratedModel
+from scen.config import RunConfig
 from scen.errors import MismatchError
-from scen.model.scen import Scen
+from scen.methods.catalog import BUILT_IN, method_class
+from scen.methods.shape import Shape
 from scen.runs.run import Run
-from scen.training.deployment import Deployed
+from scen.settings import flatten, override, parse_config
 from scen.training.loop import under
 
+logger = logging.getLogger(__name__)
 
-def restore(run: Run, weights: bytes, device: torch.device) -> Deployed:
-    tensors, vocabulary = load(weights), run.vocabulary
+
+def to_safetensors(tensors: Mapping[str, Tensor]) -> bytes:
+    # The format refuses tied weights and views, which a user's method may have.
+    return save(
+        {name: tensor.clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()}
+    )
+
+
+def serialise(model: CalibratedModel) -> bytes:
+    chosen = {"offsets": model.offsets, "feasible": model.feasible}
+    return to_safetensors(model.method.state_dict(prefix="method.") | chosen)
+
+
+def restore(run: Run, weights: bytes, device: torch.device, named: str | None = None) -> CalibratedModel:
+    """`named` is the method that the user has named. The run's own word for it is never imported."""
+    config, tensors = _config(run, _permitted(run, named)), load(weights)
+    offsets, feasible = tensors.pop("offsets").to(device), tensors.pop("feasible").to(device)
+    state, shape = (under("method.", tensors), run.shape) if run.shape else _from_format_1(tensors)
     with torch.random.fork_rng([]):  # The starting weights are about to be replaced.
-        model = Scen(
-            len(tensors["model.mean"]), len(vocabulary.states), len(vocabulary.objects), run.plan.config.model
-        )
+        method = method_class(config.method)(config, run.vocabulary, shape)
     try:
-        model.load_state_dict(under("model.", tensors))
+        method.load_state_dict(state)
     except RuntimeError:
         raise MismatchError(
-            f"The model's code has changed shape since {run.run_id} was trained. Train again."
+            f"The networks of {config.method} have changed shape since {run.run_id} was trained. Train again."
         ) from None
-    names, offsets, feasible = (tensors[name].to(device) for name in ("names", "offsets", "feasible"))
-    return Deployed(model.to(device), vocabulary, names, offsets, feasible, run.calibration)
+    accelerate(method)
+    return CalibratedModel(method.to(device), offsets, feasible, run.calibration)
+
+
+def _permitted(run: Run, named: str | None) -> str:
+    stored = run.plan.method
+    if stored in BUILT_IN:
+        return stored
+    if named and named.partition(":")[2] == stored.partition(":")[2]:  # Its module may have moved.
+        return named
+    raise MismatchError(
+        f"Run {run.run_id} was made by {stored}, and SCEN imports only code that you name. "
+        f"If you trust it, give --method {stored} (in Python, method=)."
+    )
+
+
+def _config(run: Run, method: str) -> RunConfig:
+    """The stored values, under the keys that the method has today."""
+    config, stored = parse_config({"method": method}), flatten(run.plan.config)
+    keys = flatten(config.model_dump()).keys() - {"method"}
+    if added := sorted(keys - stored.keys()):
+        logger.warning("Run %s has no value for %s, so the defaults apply.", run.run_id, ", ".join(added))
+    return override(config, {key: stored[key] for key in keys & stored.keys()})
+
+
+def _from_format_1(tensors: dict[str, Tensor]) -> tuple[dict[str, Tensor], Shape]:
+    """It had one method, whose tensors have no prefix and tell the shape."""
+    features, text = len(tensors["model.mean"]), tensors["names"].shape[1]
+    return tensors, Shape(features=features, output=text or features, has_text=bool(text))

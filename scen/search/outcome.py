@@ -11,8 +11,7 @@ from scen.config import RunConfig
 from scen.errors import ScenError
 from scen.runs.publication import publish_rows
 from scen.search.plan import StudyPlan, best_config_key
-from scen.search.study import FINISHED, failure
-from scen.settings import override
+from scen.search.study import FINISHED, failure, is_withdrawn
 from scen.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -31,7 +30,7 @@ def finished_trials(study: optuna.Study) -> int:
 
 def publish_study(store: Store, study: optuna.Study, plan: StudyPlan) -> RunConfig:
     """Publish the trials and importances, and write and return the best config."""
-    trials = [trial for trial in study.get_trials(states=list(_STATUS)) if "surplus" not in trial.user_attrs]
+    trials = [trial for trial in study.get_trials(states=list(_STATUS)) if not is_withdrawn(trial)]
     publish_rows(store, "trials", plan.name, [_row(plan.name, trial) for trial in trials])
     complete = [trial for trial in trials if trial.state == TrialState.COMPLETE]
     cause = next((reason for trial in reversed(trials) if (reason := failure(trial))), None)
@@ -49,9 +48,9 @@ def publish_study(store: Store, study: optuna.Study, plan: StudyPlan) -> RunConf
         shares = optuna.importance.get_param_importances(study)
         rows = [{"study": plan.name, "parameter": key, "importance": share} for key, share in shares.items()]
         publish_rows(store, "importances", plan.name, rows)
-    best = override(plan.space.start, study.best_params)
+    best = plan.space.config_at(study.best_params)
     store.location.write(
-        best_config_key(plan.name), yaml.safe_dump(best.model_dump(), sort_keys=False).encode()
+        best_config_key(plan.name), yaml.safe_dump(best.model_dump(mode="json"), sort_keys=False).encode()
     )
     return best
 

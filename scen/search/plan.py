@@ -25,20 +25,17 @@ class StudyPlan(Record):
         return {
             "dataset": start.dataset.fingerprint,
             "space": digest(self.space.varied),
-            "config": digest(
-                start.config.model_dump(exclude={"features"}), [plan.features for plan in self.plans]
-            ),
+            "config": digest(start.recipe, [plan.features for plan in self.plans]),
             "seed": str(self.seed),
-            "version of the model's code": start.code,
+            "version of the code": start.code,
         }
 
     def is_out_of_time(self) -> bool:
         return bool(self.deadline and time.time() > self.deadline)
 
     def plan_for(self, config: RunConfig) -> Plan:
-        return next(plan for plan in self.plans if plan.config.features == config.features).with_config(
-            config
-        )
+        features = config.features.model_dump()
+        return next(plan for plan in self.plans if plan.config["features"] == features).with_config(config)
 
 
 def check_name(name: str) -> None:

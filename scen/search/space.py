@@ -1,101 +1,79 @@
 """What a study may vary. In YAML, a key has a range, a list of choices, or one value that pins it."""
 
-import math
 from collections.abc import Mapping
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from scen.config import RunConfig
+from scen.config import ConfigTree, RunConfig
 from scen.errors import ScenError
 from scen.records import Record
-from scen.settings import Settings, flatten, override
+from scen.search.values import Choices, Range, Value
+from scen.settings import Settings, flatten, override, parse_config
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
 
-Value = bool | int | float | str | None
-
-# Adam sees only the weights' ratios, so loss.alpha stays as it is.
-DEFAULT_SPACE: dict[str, Any] = {
-    "contrast.tau_state": {"low": 0.03, "high": 1.0, "log": True},
-    "contrast.tau_object": {"low": 0.03, "high": 1.0, "log": True},
-    "contrast.negatives": {"low": 2, "high": 128, "log": True},
-    "loss.beta": {"low": 0.003, "high": 1.0, "log": True},
-    "loss.contrast": {"low": 0.01, "high": 2.0, "log": True},
-}
-
-
-class Range(Record):
-    low: float
-    high: float
-    log: bool = False
-    whole: bool = False  # Follows from the key's type.
-
 
 class Space(Record):
-    start: RunConfig  # With the pinned values.
-    varied: dict[str, Range | tuple[Value, ...]]
+    start: ConfigTree  # With the pinned values.
+    varied: dict[str, Range | Choices]
+
+    def config_at(self, params: Settings) -> RunConfig:
+        return override(parse_config(self.start), params)
 
     def distributions(self) -> "dict[str, BaseDistribution]":
-        from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
-
-        return {
-            key: CategoricalDistribution(values)
-            if not isinstance(values, Range)
-            else IntDistribution(int(values.low), int(values.high), values.log)
-            if values.whole
-            else FloatDistribution(values.low, values.high, values.log)
-            for key, values in self.varied.items()
-        }
+        return {key: values.distribution() for key, values in self.varied.items()}
 
     def first_params(self) -> dict[str, Value]:
         """The starting config, or the nearest point to it that the space holds."""
-        start = flatten(self.start.model_dump())
-        return {key: _nearest(start[key], values) for key, values in self.varied.items()}
+        start = flatten(self.start)
+        return {key: values.nearest(start[key]) for key, values in self.varied.items()}
 
     def feature_variants(self) -> list[RunConfig]:
         """The starting config, then one for each other choice of features."""
-        choices = {k: v for k, v in self.varied.items() if k.startswith("features.") and isinstance(v, tuple)}
-        variants = (
-            override(self.start, dict(zip(choices, values, strict=True)))
-            for values in product(*choices.values())
-        )
-        return list(dict.fromkeys([self.start, *variants]))
+        choices = {
+            key: values.choices
+            for key, values in self.varied.items()
+            if key.startswith("features.") and isinstance(values, Choices)
+        }
+        points = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+        configs = [self.config_at(point) for point in ({}, *points)]
+        return list({config.features: config for config in configs}.values())
 
 
 def parse_space(spec: Settings | None, config: RunConfig) -> Space:
-    """Without `spec`, or with one that only pins, the default space is searched, less what is pinned."""
+    """Without `spec`, or with one that only pins, the method's own space is searched, less what is pinned."""
     spec = flatten(spec or {})
     pinned = {key: value for key, value in spec.items() if not isinstance(value, Mapping | list)}
-    if len(pinned) == len(spec):
-        spec = DEFAULT_SPACE
     start = override(config, pinned)
-    varied = {key: _parse(key, values, start) for key, values in spec.items() if key not in pinned}
+    wanted = config.search_space if len(pinned) == len(spec) else spec
+    varied = {key: _parse_values(key, values, start) for key, values in wanted.items() if key not in pinned}
     if not varied:
         raise ScenError(
-            "The space pins every key. Give one a range, as in 'loss.beta: {low: 0.01, high: 1}'."
+            f"A study of {config.method} is left with nothing to vary. In --space, give a key a list of "
+            "choices, or a range as in 'KEY: {low: 0.01, high: 1}'."
         )
-    return Space(start=start, varied=varied)
+    return Space(start=start.model_dump(mode="json"), varied=varied)
 
 
-def _parse(key: str, values: Any, config: RunConfig) -> Range | tuple[Value, ...]:
-    def typed(value: Any) -> Value:
-        checked: Value = flatten(override(config, {key: value}).model_dump())[key]
-        return checked
-
+def _parse_values(key: str, values: Any, config: RunConfig) -> Range | Choices:
     if isinstance(values, Mapping) and set(values) == {"choices"}:
         values = values["choices"]
     if isinstance(values, list) and values:
-        return tuple(dict.fromkeys(map(typed, values)))
+        return Choices(choices=tuple(dict.fromkeys(_typed(key, value, config) for value in values)))
+    return _parse_range(key, values, config)
+
+
+def _parse_range(key: str, values: Any, config: RunConfig) -> Range:
     try:
         bounds = Range.model_validate(values)
     except ValidationError:
         raise ScenError(
             f"{key} = {values!r} is neither {{low: A, high: B, log: true}} nor a list of choices."
         ) from None
-    low, _ = typed(bounds.low), typed(bounds.high)
+    low, _ = _typed(key, bounds.low, config), _typed(key, bounds.high, config)
     if key.startswith("features.") or isinstance(low, bool):
         raise ScenError(f"{key} cannot have a range. Give it a list of choices.")
     if bounds.low >= bounds.high or (bounds.log and bounds.low <= 0):
@@ -105,14 +83,9 @@ def _parse(key: str, values: Any, config: RunConfig) -> Range | tuple[Value, ...
     return bounds.model_copy(update={"whole": isinstance(low, int)})
 
 
-def _nearest(value: Any, values: Range | tuple[Value, ...]) -> Value:
-    if isinstance(values, Range):
-        inside: float = min(max(value, values.low), values.high)
-        return int(inside) if values.whole else inside
-
-    def distance(choice: Value) -> float:
-        if isinstance(choice, int | float) and isinstance(value, int | float):
-            return abs(choice - value)
-        return 0 if choice == value else math.inf
-
-    return min(values, key=distance)
+def _typed(key: str, value: Any, config: RunConfig) -> Value:
+    """The value as the config would hold it. One that the config refuses raises."""
+    checked: Value = flatten(override(config, {key: value}).model_dump())[key]
+    if isinstance(checked, list | tuple | dict):
+        raise ScenError(f"{key} holds several values, and a study varies only single ones.")
+    return checked

@@ -2,9 +2,11 @@
 
 import os
 import re
+import warnings
 from pathlib import Path
 
 import optuna
+from optuna.exceptions import ExperimentalWarning
 from optuna.storages import BaseStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import FrozenTrial, TrialState
@@ -60,6 +62,8 @@ def start_study(store: Store, plan: StudyPlan) -> optuna.Study:
             raise ScenError(
                 f"The storage holds another program's study '{plan.name}'. Choose another --study."
             )
+        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+            study.set_metric_names(["validation AUC"])
         study.set_user_attr("identity", plan.identity)
     if changed := [
         part for part, value in plan.identity.items() if study.user_attrs["identity"].get(part) != value
@@ -80,6 +84,11 @@ def release_trials(study: optuna.Study, plan: StudyPlan, worker: int | None = No
             study.tell(trial.number, state=TrialState.FAIL, skip_if_finished=True)
     if not any(trial.user_attrs.get("start") and failure(trial) != LOST for trial in study.get_trials()):
         study.enqueue_trial(plan.space.first_params(), {"start": True})
+
+
+def is_withdrawn(trial: FrozenTrial) -> bool:
+    """It was never run, as it was over the budget or repeated another."""
+    return "withdrawn" in trial.user_attrs
 
 
 def failure(trial: FrozenTrial) -> str | None:

@@ -17,13 +17,14 @@ from scen import progress
 from scen.config import FeatureConfig
 from scen.devices import is_out_of_memory
 from scen.errors import DivergedError
+from scen.methods.data import TrainingData
 from scen.records import digest
+from scen.runs.plan import config_to_train
 from scen.runs.training import load_training_data
 from scen.search.plan import StudyPlan
+from scen.search.pruning import train_unless_pruned
 from scen.search.study import FINISHED, LIVE, open_storage
-from scen.settings import override
 from scen.store.store import Store
-from scen.training.data import TrainingData
 from scen.training.loop import Trainer
 
 logger = logging.getLogger(__name__)
@@ -33,12 +34,13 @@ MAX_REPEATS = 40  # In a row; then a space of few choices is used up.
 
 
 def run_trials(store: Store, plan: StudyPlan, slot: int, device: torch.device) -> None:
-    pruner = optuna.pruners.MedianPruner(n_startup_trials=5, n_warmup_steps=33)  # Steps are percent of a run.
-    study = optuna.load_study(study_name=plan.name, storage=open_storage(store, plan.name), pruner=pruner)
+    config_to_train(plan.plans[0])
+    study = optuna.load_study(study_name=plan.name, storage=open_storage(store, plan.name))
 
     @lru_cache(maxsize=len(plan.plans))
     def data(features: FeatureConfig) -> TrainingData:
-        return load_training_data(store, next(p for p in plan.plans if p.config.features == features), device)
+        config = plan.space.config_at({}).model_copy(update={"features": features})
+        return load_training_data(store, plan.plan_for(config), device)
 
     failures = repeats = 0
     while failures < MAX_FAILURES and repeats < MAX_REPEATS:
@@ -54,8 +56,8 @@ def run_trials(store: Store, plan: StudyPlan, slot: int, device: torch.device) -
             trial = study.ask(plan.space.distributions())
             trial.set_user_attr("slot", slot)
             trial.set_user_attr("worker", f"{socket.gethostname()}:{os.getpid()}")
-            if _is_surplus(study, trial, plan.trials):
-                trial.set_user_attr("surplus", True)
+            if _is_needless(study, trial, plan.trials):
+                trial.set_user_attr("withdrawn", True)
                 study.tell(trial, state=TrialState.FAIL, skip_if_finished=True)
                 repeats += 1
             else:
@@ -63,8 +65,11 @@ def run_trials(store: Store, plan: StudyPlan, slot: int, device: torch.device) -
                 failures = 0 if _run(study, trial, plan, data) else failures + 1
 
 
-def _is_surplus(study: optuna.Study, trial: optuna.Trial, budget: int) -> bool:
-    """Workers ask at the same moment, so each counts only the trials that were asked before its own."""
+def _is_needless(study: optuna.Study, trial: optuna.Trial, budget: int) -> bool:
+    """Whether it is over the budget, or repeats another.
+
+    Workers ask at the same moment, so each counts only the trials that were asked before its own.
+    """
     for _ in range(100):
         earlier = [each for each in study.get_trials(deepcopy=False) if each.number < trial.number]
         live = [each for each in earlier if each.state in LIVE]
@@ -78,11 +83,11 @@ def _is_surplus(study: optuna.Study, trial: optuna.Trial, budget: int) -> bool:
 def _run(
     study: optuna.Study, trial: optuna.Trial, plan: StudyPlan, data: Callable[[FeatureConfig], TrainingData]
 ) -> bool:
-    config = override(plan.space.start, trial.params)
+    config = plan.space.config_at(trial.params)
     rows = data(config.features)
     try:
         trainer = Trainer(rows, config, plan.seed)
-        pruned = _train(trainer, trial)
+        pruned = not train_unless_pruned(trainer, trial)
     except (DivergedError, MemoryError, RuntimeError) as error:
         if not (isinstance(error, DivergedError) or is_out_of_memory(error)):
             raise
@@ -94,17 +99,5 @@ def _run(
     if pruned:
         study.tell(trial, state=TrialState.PRUNED, skip_if_finished=True)
     else:
-        study.tell(trial, max(epoch.merit for epoch in trainer.history), skip_if_finished=True)
+        study.tell(trial, max(epoch.val_score for epoch in trainer.history), skip_if_finished=True)
     return True
-
-
-def _train(trainer: Trainer, trial: optuna.Trial) -> bool:
-    """Whether the trial was pruned. It reports by tenths of the run, however many epochs that has."""
-    reported = 0
-    for epoch in trainer.epochs():
-        if (percent := 10 * epoch.epoch // trainer.epoch_count * 10) > reported:
-            reported = percent
-            trial.report(epoch.merit, percent)
-            if percent < 100 and not trial.user_attrs.get("start") and trial.should_prune():
-                return True
-    return False

@@ -1,1 +1,1 @@
-"""Sampling, one step and the epoch loop. Axes: N training rows, B anchors, F features."""
+"""One loop for any method."""

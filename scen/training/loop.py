@@ -9,42 +9,43 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from scen.config import RunConfig
+from scen.acceleration import accelerate
+from scen.config import RunConfig, TrainConfig, TrainedConfig
 from scen.errors import DivergedError
 from scen.evaluation.curve import Sweep
-from scen.evaluation.metrics import defined, merit
-from scen.evaluation.shortlist import shortlist
-from scen.model.scen import Scen
+from scen.evaluation.metrics import defined, validation_score
+from scen.methods.catalog import method_class
+from scen.methods.data import TrainingData, truth_of
+from scen.methods.scoring import validation_shortlist
 from scen.records import digest
-from scen.training.data import TrainingData, split_candidates, truth_of
+from scen.training.model import Model, with_features
 from scen.training.records import Epoch
-from scen.training.scoring import pair_scorer, word_scores
-from scen.training.step import Losses, Networks, Step
+from scen.training.step import Step
 
 
 class Trainer:
-    def __init__(self, data: TrainingData, config: RunConfig, seed: int) -> None:
-        self._data, self._config, self._seed = data, config.train, seed
-        self._device = data.train.features.device
+    """A method without a `train` branch fits as it starts, and has one epoch with no steps."""
+
+    def __init__(
+        self, data: TrainingData, config: RunConfig, seed: int, backbone: nn.Module | None = None
+    ) -> None:
+        started = time.perf_counter()
+        self._data, self._seed, self._device = data, seed, data.train.pairs.device
+        self._config = config.train if isinstance(config, TrainedConfig) else None
+        first = with_features(data, backbone, "train", "val")
         with self._random(0):
-            self._networks = Networks(data.train.features.shape[1], data.vocabulary, config).to(self._device)
-            if data.text is not None:
-                self._networks.model.start_from_names(data.text)
-        self._networks.model.fit_statistics(data.train.features)
-        # What validation scores is the moving average of the weights, or else the weights themselves.
-        self._average = (
-            copy.deepcopy(self._networks.model) if config.train.averaging else self._networks.model
-        )
-        self._best = copy.deepcopy(self._networks.model)
-        self._modules = nn.ModuleDict({"networks": self._networks, "best": self._best})
-        if config.train.averaging:
-            self._modules["average"] = self._average
-        self._step = Step(self._networks, data.train, data.vocabulary, config)
-        self._batch_size = min(config.train.batch_size, len(data.train.pairs))
-        self._steps = max(math.ceil(len(data.train.pairs) / self._batch_size), config.train.min_steps)
-        self._candidates = split_candidates(data.val_pairs, data.vocabulary, self._device)
-        self._truth = truth_of(data.val.pairs, data.vocabulary)
-        self.epoch_count = config.train.epochs
+            method = method_class(config.method)(config, data.vocabulary, first.shape)
+            self._live = Model(method, backbone).to(self._device)
+            accelerate(self._live)
+            self._scored = copy.deepcopy(self._live)  # It lacks the networks that only training needs.
+            method.start(first)
+        accelerate(self._live.to(self._device))
+        self._copy_to_scored(self._scored.state_dict())
+        self.best = copy.deepcopy(self._scored)
+        self._models = nn.ModuleDict({"live": self._live, "scored": self._scored, "best": self.best})
+        self.step = Step(self._live, data.train, self._config) if self._config else None
+        self._start_seconds = time.perf_counter() - started
+        self.epoch_count = self._config.epochs if self._config else 1
         self.history: list[Epoch] = []
 
     def epochs(self) -> Iterator[Epoch]:
@@ -52,35 +53,32 @@ class Trainer:
         for number in range(len(self.history) + 1, self.epoch_count + 1):
             started = time.perf_counter()
             with self._random(number):
-                losses = self._train(number)
+                losses = self._train(number, self.step, self._config) if self.step and self._config else {}
             if not all(map(math.isfinite, losses.values())):
                 raise DivergedError(f"The loss is not finite in epoch {number}. Lower train.learning_rate.")
-            val_auc, value = self._validate()
-            seconds = time.perf_counter() - started
+            auc, score = self._validate()
+            seconds = time.perf_counter() - started + (0 if self.step else self._start_seconds)
             self.history.append(
-                Epoch(epoch=number, seconds=seconds, losses=losses, val_auc=val_auc, merit=value)
+                Epoch(epoch=number, seconds=seconds, losses=losses, val_auc=auc, val_score=score)
             )
             if self.best_epoch == number:
-                self._best.load_state_dict(self._average.state_dict())
+                self.best.load_state_dict(self._scored.state_dict())
             yield self.history[-1]
 
     @property
     def best_epoch(self) -> int:
-        return max(self.history, key=lambda epoch: (epoch.merit, epoch.epoch)).epoch
-
-    def best_model(self) -> Scen:
-        return self._best
+        return max(self.history, key=lambda epoch: (epoch.val_score, epoch.epoch)).epoch
 
     def state(self) -> dict[str, Tensor]:
-        tensors = self._modules.state_dict(prefix="modules.")
-        for number, optimiser in enumerate(self._step.optimisers):
+        tensors = self._models.state_dict(prefix="models.")
+        for number, optimiser in enumerate(self.step.optimisers if self.step else ()):
             for parameter, moments in optimiser.state_dict()["state"].items():
                 tensors |= {f"optimiser{number}.{parameter}.{name}": value for name, value in moments.items()}
         return tensors
 
     def restore(self, tensors: Mapping[str, Tensor], history: Sequence[Epoch]) -> None:
-        self._modules.load_state_dict(under("modules.", tensors))
-        for number, optimiser in enumerate(self._step.optimisers):
+        self._models.load_state_dict(under("models.", tensors))
+        for number, optimiser in enumerate(self.step.optimisers if self.step else ()):
             state = optimiser.state_dict()
             for key, value in under(f"optimiser{number}.", tensors).items():
                 parameter, name = key.split(".")
@@ -88,30 +86,34 @@ class Trainer:
             optimiser.load_state_dict(state)
         self.history = list(history)
 
-    def _train(self, epoch: int) -> dict[str, float]:
-        self._networks.train()
-        count, wanted = len(self._data.train.pairs), self._steps * self._batch_size
-        # The last batch is filled up from another pass, so that every step has one shape.
-        passes = [torch.randperm(count, device=self._device) for _ in range(math.ceil(wanted / count))]
-        batches = torch.cat(passes)[:wanted].view(self._steps, -1)
-        memory = self._config.averaging * self.epoch_count * self._steps
-        sums = torch.zeros(len(Losses._fields), device=self._device)
-        for step, anchors in enumerate(batches, start=(epoch - 1) * self._steps + 1):
-            sums += self._step(anchors)
+    def _train(self, epoch: int, step: Step, config: TrainConfig) -> dict[str, float]:
+        """Validation then scores the moving average of the weights, or else the weights themselves."""
+        self._live.train()
+        batches = _batches(len(self._data.train.pairs), config, self._device)
+        memory = config.averaging * config.epochs * len(batches)
+        averaged = dict(self._scored.named_parameters())
+        current: list[Tensor] = [self._live.get_parameter(name) for name in averaged]
+        sums: dict[str, Tensor] = {}
+        for number, rows in enumerate(batches, start=(epoch - 1) * len(batches) + 1):
+            sums |= {name: loss.detach() + sums.get(name, 0) for name, loss in step(rows).items()}
             if memory:
-                self._update_average(1 / max(min(step, memory), 1))
-        return dict(zip(Losses._fields, (sums / self._steps).tolist(), strict=True))
+                with torch.no_grad():
+                    torch._foreach_lerp_([*averaged.values()], current, 1 / max(min(number, memory), 1))
+        self._copy_to_scored(dict(self._scored.named_buffers()) if memory else self._scored.state_dict())
+        return {name: float(total) / len(batches) for name, total in sums.items()}
 
-    @torch.no_grad()
-    def _update_average(self, weight: float) -> None:
-        torch._foreach_lerp_(
-            list(self._average.parameters()), list(self._networks.model.parameters()), weight
-        )
+    def _copy_to_scored(self, targets: Mapping[str, Tensor]) -> None:
+        live = self._live.state_dict()
+        for name in targets.keys() & live.keys():
+            targets[name].copy_(live[name])
 
     def _validate(self) -> tuple[float | None, float]:
-        words = word_scores(self._average, self._data.val.features)
-        best = shortlist(pair_scorer(words, len(self._data.vocabulary.objects)), *self._candidates, 1)
-        return defined(Sweep(best, self._truth, 1).standard().area), merit(best, self._truth)
+        data = with_features(self._data, self._scored.backbone, "val")
+        best, truth = (
+            validation_shortlist(self._scored.method, data),
+            truth_of(data.val.pairs, data.vocabulary),
+        )
+        return defined(Sweep(best, truth, 1).standard().area), validation_score(best, truth)
 
     @contextmanager
     def _random(self, epoch: int) -> Iterator[None]:
@@ -122,6 +124,14 @@ class Trainer:
             if self._device.type == "cuda":
                 torch.cuda.default_generators[self._device.index].manual_seed(seed)
             yield
+
+
+def _batches(count: int, config: TrainConfig, device: torch.device) -> Tensor:  # [steps, B]
+    """Shuffled rows. The last batch is filled up from another pass, so that every step has one shape."""
+    size = min(config.batch_size, count)
+    steps = max(math.ceil(count / size), config.min_steps)
+    passes = [torch.randperm(count, device=device) for _ in range(math.ceil(steps * size / count))]
+    return torch.cat(passes)[: steps * size].view(steps, size)
 
 
 def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

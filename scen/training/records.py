@@ -1,4 +1,6 @@
-"""What training leaves behind besides weights. Reading these needs no torch."""
+"""What training leaves behind besides weights. Reading it needs no torch."""
+
+from pydantic import AliasChoices, Field
 
 from scen.records import Record
 
@@ -8,9 +10,5 @@ class Epoch(Record):
     seconds: float
     losses: dict[str, float]
     val_auc: float | None  # None if validation lacks seen or unseen images.
-    merit: float  # What the best epoch maximises: val_auc, or else accuracy.
-
-
-class Calibration(Record):
-    bias: float
-    temperature: float
+    # What the best epoch maximises: val_auc, or else accuracy. The second name is format 1's.
+    val_score: float = Field(validation_alias=AliasChoices("val_score", "merit"))

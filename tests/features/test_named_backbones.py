@@ -1,10 +1,13 @@
 import pytest
 import torch
 
+import scen
+from scen.calibration.choices import calibrate
+from scen.methods.prompts import embed_words
 from scen.results.query import query
 from scen.runs.training import load_training_data
 from scen.runs.weights import restore
-from scen.training.deployment import deploy
+from scen.settings import resolve
 from scen.training.loop import Trainer
 from tests import tiny
 
@@ -22,9 +25,15 @@ def test_siglips_text_tower_knows_colours_before_any_training(store, photos):
     settings = {"features.backbone": "siglip", "features.size": 112, "train.epochs": 1, "train.min_steps": 1}
     run = tiny.pipeline(store, photos, settings, ["val"])
     data = load_training_data(store, run.plan, CPU)
-    assert restore(run, store.get(run.weights), CPU).names.shape == data.text.shape == (7, 768)
-    guessed = (data.train.features[:, -768:] @ data.text[:4].T).argmax(dim=1)
+    names = embed_words(data)
+    assert restore(run, store.get(run.weights), CPU).method.names.shape == names.shape == (7, 768)
+    guessed = (data.train.features[:, -768:] @ names[:4].T).argmax(dim=1)
     assert (guessed == data.train.pairs // 3).float().mean() > 0.6
 
-    untrained = Trainer(data, run.plan.config, 0).best_model()
-    assert deploy(untrained, data).names.any()
+    untrained = Trainer(data, resolve("default", settings), 0).best.method
+    assert calibrate(untrained, data).method.names.any()
+
+    features = {key: value for key, value in settings.items() if key.startswith("features.")}
+    zero_shot = tiny.pipeline(store, photos, features, ["val"], method="zero-shot")
+    assert zero_shot.plan.features == run.plan.features
+    assert scen.load("latest", store=store.uri).predict(photos / "red-block-0.png")[0].state == "red"

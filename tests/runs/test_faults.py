@@ -114,7 +114,9 @@ def test_training_goes_on_from_the_checkpoint(tmp_path, photos, quick, undisturb
     with pytest.raises(Crash):
         pipeline(Store(Faulty(tmp_path / "s", second + 1, Crash())), photos, quick)
     trained, train = [], Trainer._train
-    monkeypatch.setattr(Trainer, "_train", lambda self, epoch: trained.append(epoch) or train(self, epoch))
+    monkeypatch.setattr(
+        Trainer, "_train", lambda self, epoch, *rest: trained.append(epoch) or train(self, epoch, *rest)
+    )
     pipeline(Store(Folder(tmp_path / "s")), photos, quick)
     assert trained == [3]
 

@@ -1,19 +1,26 @@
+import json
 import logging
 import shutil
 
 import pytest
 import torch
+from pydantic import ValidationError
 
+import scen
+from scen.config import FeatureConfig
 from scen.datasets.source import Source
 from scen.datasets.staging import stage
 from scen.errors import MismatchError, ScenError
+from scen.features.extractor import prepare_extractor
+from scen.pipeline import commands
+from scen.pipeline.runner import Runner
+from scen.pipeline.variants import ablation_rows
 from scen.results.query import query
-from scen.runs import plan as plans
 from scen.runs.evaluation import evaluate_run
 from scen.runs.publication import publish_run
-from scen.runs.run import find_run, mark_latest
+from scen.runs.run import find_run, mark_latest, run_key
 from scen.runs.training import train_run
-from scen.settings import override
+from scen.settings import resolve
 from tests import tiny
 
 CPU = torch.device("cpu")
@@ -52,10 +59,10 @@ def test_test_is_scored_later_and_force_withdraws_stale_scores(store, photos, qu
     assert query(store, scored).rows == [(1, 6)]
 
     monkeypatch.setattr("scen.training.loop.digest", lambda *_: "7")  # As on a GPU, training again differs.
-    forced = tiny.pipeline(store, photos, quick, ["val"], attempt="again")
+    forced = tiny.pipeline(store, photos, quick, ["val"], force_id="again")
     assert forced.weights != first.weights
     assert query(store, scored).rows == [(0, 0)]
-    assert tiny.pipeline(store, photos, quick, ["val"], attempt="again") == forced
+    assert tiny.pipeline(store, photos, quick, ["val"], force_id="again") == forced
 
 
 def test_ids_follow_content_and_not_places(tmp_path, store, photos, quick, monkeypatch):
@@ -63,7 +70,7 @@ def test_ids_follow_content_and_not_places(tmp_path, store, photos, quick, monke
     moved = {**quick, "features.backbone": str(shutil.copytree(quick["features.backbone"], tmp_path / "b"))}
     assert tiny.prepare(store, shutil.copytree(photos, tmp_path / "p"), moved).config_id == plan.config_id
     others = [
-        plan.with_config(override(plan.config, {"loss.beta": 0.7})),
+        plan.with_config(resolve("default", quick | {"loss.beta": 0.7})),
         tiny.prepare(store, photos, {**quick, "features.size": 40}),
         plan.model_copy(update={"code": "edited"}),
     ]
@@ -75,7 +82,7 @@ def test_ids_follow_content_and_not_places(tmp_path, store, photos, quick, monke
 def test_the_ablation_switches_off_one_term_at_a_time(store, photos, quick):
     plan = tiny.prepare(store, photos, quick)
     active = {}
-    for row, config in plans.ablation_rows(plan.config).items():
+    for row, config in ablation_rows(resolve("default", quick)).items():
         losses = train_run(store, plan.with_config(config), 0, CPU).history[0].losses
         active[row] = losses["state_contrast"] > 0, losses["reclassification"] > 0
     assert active == {"classifiers": (0, 0), "contrastive": (1, 0), "stm": (0, 1), "both": (1, 1)}
@@ -132,3 +139,51 @@ def test_a_users_list_is_the_open_world(tmp_path, store, photos, quick):
     publish_run(store, run.run_id)
     assert query(store, "SELECT DISTINCT candidates FROM metrics WHERE world = 'open'").rows == [(9,)]
     assert run.calibration["open"] == run.calibration["closed"]
+
+
+def test_force_with_the_same_weights_publishes_the_new_calibration(store, photos, quick, monkeypatch):
+    first = tiny.pipeline(store, photos, quick)
+    monkeypatch.setattr("scen.evaluation.curve.Sweep.best_bias", lambda _: 0.125)
+    assert tiny.pipeline(store, photos, quick, ["val"], force_id="again").weights == first.weights
+    assert query(store, "SELECT DISTINCT split, bias FROM metrics").rows == [("val", 0.125)]
+
+
+def test_a_fix_to_a_metric_reaches_a_stored_run(store, photos, quick, monkeypatch):
+    def evaluated():
+        commands.evaluate(Runner(store), "latest", None, "all")
+        return query(store, "SELECT DISTINCT state FROM metrics").rows
+
+    tiny.pipeline(store, photos, quick)
+    monkeypatch.setattr("scen.evaluation.metrics._share", lambda _: -1.0)
+    assert evaluated() != [(-1.0,)]
+    monkeypatch.setattr("scen.runs.run.code_id", lambda _: "fixed")
+    assert evaluated() == [(-1.0,)]
+
+
+def test_a_stored_run_keeps_the_config_that_it_had(store, photos, quick):
+    run = tiny.pipeline(store, photos, quick)
+    answers = scen.load("latest", store=store.uri).predict(photos / "red-bar-0.png")
+    manifest = run.model_dump(mode="json")
+    config = manifest["plan"]["config"]
+    config["loss"]["stm_weight"] = config["loss"].pop("beta")
+    del config["train"]["epochs"]
+    store.location.write(run_key(run.run_id), json.dumps(manifest).encode())
+    commands.publish(Runner(store))
+    [(published, *columns)] = query(store, "SELECT config, beta, epochs, alpha FROM runs").rows
+    assert (json.loads(published), columns) == (config, [None, None, 1.0])
+    assert scen.load("latest", store=store.uri).predict(photos / "red-bar-0.png") == answers
+
+
+def test_a_features_key_cannot_be_added_without_the_features_knowing(store, quick):
+    class Flipped(FeatureConfig):
+        flip: bool = True
+
+    with pytest.raises(ValidationError, match="flip"):
+        prepare_extractor(Flipped(backbone=quick["features.backbone"]), store)
+
+
+def test_a_label_is_no_part_of_the_id_and_reaches_every_seed(store, photos, quick):
+    first = tiny.pipeline(store, photos, quick, seeds=2)
+    assert tiny.pipeline(store, photos, quick, label="Small") == first
+    tiny.pipeline(store, photos, quick, seed=2)
+    assert query(store, "SELECT label, count(*) FROM runs GROUP BY label").rows == [("Small", 3)]

@@ -20,7 +20,7 @@ def test_the_default_space_holds_the_starting_config(preset):
 def test_a_space_has_ranges_choices_and_pins():
     spec = {"train": {"epochs": 4, "batch_size": {"low": 8, "high": 64}}, "features.size": [64, "96"]}
     space = parse_space(spec, resolve())
-    assert space.start.train.epochs == 4
+    assert space.config_at({}).train.epochs == 4
     assert space.first_params() == {"train.batch_size": 64, "features.size": 64}
     assert type(space.distributions()["train.batch_size"]).__name__ == "IntDistribution"
     assert [config.features.size for config in space.feature_variants()] == [None, 64, 96]

@@ -19,7 +19,7 @@ from tests import tiny
 def search(store, photos, quick):
     def run(trials, spec=None, deadline=None):
         start = tiny.prepare(store, photos, quick)
-        space = parse_space(spec, start.config)
+        space = parse_space(spec, resolve("default", quick))
         plan = StudyPlan(name="s", space=space, plans=(start,), seed=0, trials=trials, deadline=deadline)
         study = start_study(store, plan)
         worker.run_trials(store, plan, 0, torch.device("cpu"))
@@ -37,6 +37,7 @@ def test_a_study_has_an_exact_budget_and_can_be_extended(store, search):
     assert trials[:4] == first
     assert len({trial["params"] for trial in trials}) == len(trials) == 12
     assert {trial["status"] for trial in trials} <= {"complete", "pruned"}
+    assert start_study(store, plan).metric_names == ["validation AUC"]
     winner = max(
         (trial for trial in trials if trial["status"] == "complete"), key=lambda trial: trial["value"]
     )
@@ -77,10 +78,16 @@ def test_no_trial_starts_after_the_time_limit(search):
 
 def test_a_killed_first_trial_is_run_again(store, search, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(worker, "_train", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(worker, "train_unless_pruned", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         search(2)
     with journal_path(store, "s").open("ab") as journal:
         journal.write(b'{"op_code": 5, "wor')
     _, _, trials = search(2)
     assert [trial["error"] for trial in trials] == [LOST, None, None]
     assert trials[0]["params"] == trials[1]["params"]
+
+
+def test_a_study_prunes_trials_that_learn_too_slowly(search):
+    rates = [0.005, 0.01, 0.02, 0.03, 0.04, *(power * 1e-9 for power in range(1, 6))]
+    _, _, trials = search(10, {"train.learning_rate": rates, "train.epochs": 3, "train.min_steps": 6})
+    assert {trial["status"] for trial in trials} == {"complete", "pruned"}

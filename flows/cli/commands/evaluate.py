@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from ..options import Launch, RunName, Splits, Staging, grouped
+from ..options import Launch, OwnMethod, RunName, Splits, Staging, grouped
 
 
 @grouped
@@ -14,6 +14,7 @@ def evaluate(
     launch: Launch,
     dataset: Annotated[str | None, Argument(metavar="[DATASET]", help="By default, the run's own.")] = None,
     splits: Splits = "all",
+    method: OwnMethod = None,
 ) -> None:
     """Score a run, leaving out any image that it trained on.
 
@@ -26,4 +27,4 @@ def evaluate(
 
     run_id = find_run(open_store(parsing.portable(launch.store, launch)), run).run_id
     source = parsing.source(dataset, staging, launch) if dataset else None
-    launching.run("evaluate", launch, run=run_id, dataset=source, splits=splits)
+    launching.run("evaluate", launch, run=run_id, dataset=source, splits=splits, method=method)

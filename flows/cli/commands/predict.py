@@ -9,6 +9,7 @@ from ..options import (
     STORE,
     Devices,
     Json,
+    OwnMethod,
     StoreUri,
 )
 
@@ -16,6 +17,7 @@ Model = Annotated[
     str, Argument(metavar="RUN", help="A run id, a prefix, latest[:NAME] or an exported folder.")
 ]
 Images = Annotated[list[str], Argument(metavar="IMAGES...", help="Files, folders or s3:// prefixes.")]
+Force = Annotated[bool, Option("--force", help="Let --output replace a file that holds no predictions.")]
 Output = Annotated[Path | None, Option(metavar="FILE", help="Write a .csv or .parquet file.")]
 
 
@@ -30,6 +32,8 @@ def predict(
         float | None, Option(help="Favour for unseen pairs. By default, validation's choice.")
     ] = None,
     output: Output = None,
+    force: Force = False,
+    method: OwnMethod = None,
     store: StoreUri = STORE,
     devices: Devices = None,
     json: Json = False,
@@ -42,8 +46,12 @@ def predict(
 
     from ..predictions import writer
 
-    write = writer(output, json)
-    write(scen.load(run, store=store, device=devices).stream(images, topk=topk, pairs=pairs, bias=bias))
+    write = writer(output, json, force)
+    write(
+        scen.load(run, store=store, device=devices, method=method).stream(
+            images, topk=topk, pairs=pairs, bias=bias
+        )
+    )
 
 
 def retrieve(
@@ -53,6 +61,8 @@ def retrieve(
     images: Images,
     topk: Annotated[int, Option(min=1, help="How many images.")] = 10,
     output: Output = None,
+    force: Force = False,
+    method: OwnMethod = None,
     store: StoreUri = STORE,
     devices: Devices = None,
     json: Json = False,
@@ -65,5 +75,9 @@ def retrieve(
 
     from ..predictions import writer
 
-    write = writer(output, json)
-    write(scen.load(run, store=store, device=devices).stream_retrieval(state, object, images, topk=topk))
+    write = writer(output, json, force)
+    write(
+        scen.load(run, store=store, device=devices, method=method).stream_retrieval(
+            state, object, images, topk=topk
+        )
+    )

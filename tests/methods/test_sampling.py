@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scen.training.sampling import PositivePool, draw_negatives
+from scen.methods.scen.sampling import PositivePool, draw_negatives
 
 # Few rows over several words, so that many a state or object has one image or one partner.
 pairs = st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=1, max_size=12)

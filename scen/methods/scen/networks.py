@@ -1,15 +1,13 @@
-"""The model that predicts: two encoders and their classifiers."""
+"""The networks that predict: two encoders and their classifiers."""
 
 import torch
 from torch import Tensor, nn
 
-from scen.acceleration import Linear
-from scen.config import ModelConfig
-
-_STATISTICS_ROWS = 65_536
+from scen.methods.configs import ModelConfig
+from scen.methods.standardiser import mean_and_scale, sample
 
 
-class Scen(nn.Module):
+class Classifiers(nn.Module):
     mean: Tensor
     scale: Tensor
 
@@ -20,15 +18,12 @@ class Scen(nn.Module):
         self.register_buffer("scale", torch.ones(features))
         self.state_encoder = _encoder(features, config)
         self.object_encoder = _encoder(features, config)
-        self.state_classifier = Linear(config.width, states)
-        self.object_classifier = Linear(config.width, objects)
+        self.state_classifier = nn.Linear(config.width, states)
+        self.object_classifier = nn.Linear(config.width, objects)
 
     def fit_statistics(self, features: Tensor) -> None:  # [N, F], training rows only
         if self.config.standardise:
-            sample = _compress(features[:: 1 + len(features) // _STATISTICS_ROWS])
-            spread, self.mean = torch.std_mean(sample, dim=0, correction=0)
-            # The floor keeps a nearly constant feature from being blown up into noise.
-            self.scale = spread + 0.05 * spread.mean() + 1e-12
+            self.mean, self.scale = mean_and_scale(_compress(sample(features)))
 
     @torch.no_grad()
     def start_from_names(self, names: Tensor) -> None:  # [S + O, T]
@@ -42,7 +37,7 @@ class Scen(nn.Module):
 
     def prepare(self, features: Tensor) -> Tensor:
         """Features as the encoders, the generator and the discriminator know them."""
-        return _compress(features).sub_(self.mean).div_(self.scale) if self.config.standardise else features
+        return (_compress(features) - self.mean).div_(self.scale) if self.config.standardise else features
 
     def forward(self, features: Tensor) -> Tensor:  # [B, F] -> [B, S + O]
         """A pair scores its state's entry plus its object's: log p(state) + log p(object) + a constant."""
@@ -59,23 +54,14 @@ class Scen(nn.Module):
 
 def _compress(features: Tensor) -> Tensor:
     """The signed square root, which tames the long tails of pooled activations."""
-    return features.abs().sqrt_().copysign_(features)
-
-
-class Dropout(nn.Dropout):
-    """PyTorch's own takes several times as long on a CPU."""
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        if not (self.training and self.p):
-            return inputs
-        return inputs * torch.rand_like(inputs).ge_(self.p).div_(1 - self.p)
+    return features.abs().clamp_min_(1e-30).sqrt_().copysign(features)  # The root has no gradient at 0.
 
 
 def _encoder(features: int, config: ModelConfig) -> nn.Module:
     return nn.Sequential(
-        Linear(features, config.hidden),
+        nn.Linear(features, config.hidden),
         nn.LayerNorm(config.hidden) if config.layer_norm else nn.Identity(),
         nn.ReLU(inplace=True),
-        Dropout(config.dropout),
-        Linear(config.hidden, config.width),
+        nn.Dropout(config.dropout),
+        nn.Linear(config.hidden, config.width),
     )

@@ -8,7 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scen.model import losses
+from scen.methods.scen import losses
 
 seeds = st.integers(0, 10**6)
 
@@ -17,7 +17,7 @@ def cosine(a, b):
     return float(a @ b / (a.norm() * b.norm()))
 
 
-def surprise(logits, true, smoothing=0.0):
+def cross_entropy(logits, true, smoothing=0.0):
     each = [-log(exp(logit) / sum(map(exp, logits))) for logit in logits]
     return (1 - smoothing) * each[true] + smoothing * fmean(each)
 
@@ -55,13 +55,16 @@ def test_classifier_losses(seed, smoothing):
     rows = list(zip(by_state.tolist(), by_object.tolist(), pairs.tolist(), places.tolist(), strict=True))
 
     separate = fmean(
-        surprise(s, pair // 5, smoothing) + surprise(o, pair % 5, smoothing) for s, o, pair, _ in rows
+        cross_entropy(s, pair // 5, smoothing) + cross_entropy(o, pair % 5, smoothing)
+        for s, o, pair, _ in rows
     )
     assert float(
         losses.classifier_loss(by_state, by_object, pairs // 5, pairs % 5, smoothing=smoothing)
     ) == pytest.approx(separate)
-    joint = fmean(surprise([s[p // 5] + o[p % 5] for p in seen], place, smoothing) for s, o, _, place in rows)
-    assert float(losses.joint_loss(by_state, by_object, seen, pairs, smoothing=smoothing)) == pytest.approx(
+    joint = fmean(
+        cross_entropy([s[p // 5] + o[p % 5] for p in seen], place, smoothing) for s, o, _, place in rows
+    )
+    assert float(losses.joint_loss(by_state, by_object, seen, places, smoothing=smoothing)) == pytest.approx(
         joint
     )
 

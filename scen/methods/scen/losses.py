@@ -4,8 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize, softplus
 
-from scen.acceleration import linear
-
 
 def contrastive_loss(
     anchors: Tensor,  # [B, D]
@@ -17,7 +15,7 @@ def contrastive_loss(
     """InfoNCE over unit-length prototypes. An anchor without negatives adds zero."""
     anchors, positives = normalize(anchors, dim=1), normalize(positives, dim=1)
     positive = (anchors * positives).sum(dim=1, keepdim=True)
-    negative = linear(anchors, anchors).masked_fill(~negatives, -torch.inf)
+    negative = (anchors @ anchors.T).masked_fill(~negatives, -torch.inf)
     return -(torch.cat([positive, negative], dim=1) / temperature).log_softmax(dim=1)[:, 0].mean()
 
 
@@ -37,7 +35,7 @@ def joint_loss(
     state_logits: Tensor,  # [B, S]
     object_logits: Tensor,  # [B, O]
     seen: Tensor,  # [P], sorted pair ids
-    pairs: Tensor,  # [B]
+    targets: Tensor,  # [B], places in `seen`
     *,
     smoothing: float,
 ) -> Tensor:
@@ -50,7 +48,7 @@ def joint_loss(
     # Whole rows are the quick thing to gather, so pairs come first.
     by_state, by_object = state_logits.T.contiguous(), object_logits.T.contiguous()
     logits = by_state.index_select(0, seen // count) + by_object.index_select(0, seen % count)
-    return cross_entropy(logits[None], torch.searchsorted(seen, pairs)[None], label_smoothing=smoothing)
+    return cross_entropy(logits[None], targets[None], label_smoothing=smoothing)
 
 
 def discriminator_loss(real: Tensor, virtual: Tensor) -> Tensor:

@@ -7,8 +7,7 @@ Layer norms bound both.
 import torch
 from torch import Tensor, nn
 
-from scen.acceleration import Linear
-from scen.config import ModelConfig
+from scen.methods.configs import ModelConfig
 
 
 class Generator(nn.Module):
@@ -17,9 +16,9 @@ class Generator(nn.Module):
     def __init__(self, features: int, config: ModelConfig) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            Linear(2 * config.width, config.stm_hidden),
+            nn.Linear(2 * config.width, config.stm_hidden),
             nn.ReLU(),
-            Linear(config.stm_hidden, features),
+            nn.Linear(config.stm_hidden, features),
             _bound(features, config),
         )
 
@@ -32,7 +31,7 @@ def discriminator(features: int, config: ModelConfig) -> nn.Module:
     """Gives the logit [B, 1] that features are real."""
     hidden = config.stm_hidden
     return nn.Sequential(
-        Linear(features, hidden), _bound(hidden, config), nn.LeakyReLU(0.2), Linear(hidden, 1)
+        nn.Linear(features, hidden), _bound(hidden, config), nn.LeakyReLU(0.2), nn.Linear(hidden, 1)
     )
 
 

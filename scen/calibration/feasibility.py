@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from scen.evaluation.curve import Truth
-from scen.evaluation.metrics import merit
+from scen.evaluation.metrics import validation_score
 from scen.evaluation.shortlist import Scorer, Shortlist, best_of, merge
 
 THRESHOLDS = 10
@@ -52,9 +52,9 @@ def choose_feasible(scorer: Scorer, truth: Truth, seen: Tensor, unseen: Tensor, 
     tiers = unseen[scores[unseen].argsort(descending=True, stable=True)].chunk(THRESHOLDS)
     best_seen = best_of(scorer, seen, 1)
     kept = accumulate((best_of(scorer, tier, 1) for tier in tiers), merge)
-    merits = [merit(Shortlist(best_seen, best_unseen), truth) for best_unseen in kept]
+    values = [validation_score(Shortlist(best_seen, best_unseen), truth) for best_unseen in kept]
     # A threshold that spares these n unseen pairs will still drop one in n + 1 of those that come later.
     # So a gain must exceed that share, or a small validation set would rule out pairs that really occur.
     count = len(truth.pairs[~truth.is_seen].unique())
-    last = max(tier for tier, value in enumerate(merits) if value >= max(merits) * count / (count + 1))
+    last = max(tier for tier, value in enumerate(values) if value >= max(values) * count / (count + 1))
     return torch.cat(tiers[: last + 1]).sort().values

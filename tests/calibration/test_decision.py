@@ -2,9 +2,10 @@ import pytest
 import torch
 from torch.nn.functional import cosine_similarity
 
+from scen.calibration.bias import choose_decision
+from scen.calibration.feasibility import choose_feasible, feasibility, plausibility
 from scen.evaluation.curve import Truth
-from scen.evaluation.decision import Decision, calibrate
-from scen.evaluation.feasibility import choose_feasible, feasibility, plausibility
+from scen.evaluation.decision import Decision
 
 
 def scorer_of(scores):
@@ -24,7 +25,7 @@ def test_calibration_recovers_the_temperature_and_the_handicap_of_unseen_pairs()
     logits = 2 * torch.randn(20_000, 12, generator=torch.manual_seed(0))
     pairs = torch.multinomial(logits.softmax(dim=1), 1)[:, 0]
     scores = 3 * logits - 5 * (torch.arange(12) >= 6)
-    decision = calibrate(
+    decision = choose_decision(
         lambda rows: scorer_of(scores[rows]), Truth(pairs, pairs < 6), torch.arange(6), torch.arange(6, 12)
     )
     assert decision.temperature == pytest.approx(3, rel=0.05)

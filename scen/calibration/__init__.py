@@ -1,0 +1,1 @@
+"""What validation chooses for any trained method: a prior, feasible pairs, a bias and a temperature."""

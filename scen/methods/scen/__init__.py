@@ -1,0 +1,1 @@
+"""The Siamese Contrastive Embedding Network. D is the prototypes' width."""

@@ -1,0 +1,142 @@
+"""SCEN as a method. Its losses have static shapes, and nothing in them waits for the device."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from scen.methods.configs import ScenConfig
+from scen.methods.data import Batch, TrainingData
+from scen.methods.prompts import embed_words
+from scen.methods.protocol import Method
+from scen.methods.scen.losses import (
+    adversarial_loss,
+    classifier_loss,
+    contrastive_loss,
+    discriminator_loss,
+    joint_loss,
+)
+from scen.methods.scen.networks import Classifiers
+from scen.methods.scen.sampling import PositivePool, draw_negatives
+from scen.methods.scen.stm import Generator, discriminator
+from scen.methods.scoring import add_word_scores, validate
+from scen.methods.shape import Shape
+from scen.pairs import Vocabulary
+
+ZERO_SHOT_WEIGHTS = (0, 5, 10, 20, 40, 80, 160)  # SigLIP's own scale for cosines is about 117.
+
+
+class Scen(Method[ScenConfig]):
+    Config = ScenConfig
+    names: Tensor  # [S + O, T], the words' text embeddings times the zero-shot prior's weight.
+
+    def __init__(self, config: ScenConfig, vocabulary: Vocabulary, shape: Shape) -> None:
+        super().__init__(config, vocabulary, shape)
+        states, objects = len(vocabulary.states), len(vocabulary.objects)
+        self.plausibility = config.model.plausibility
+        self.model = Classifiers(shape.features, states, objects, config.model)
+        self.register_buffer("names", torch.zeros(states + objects, shape.output if shape.has_text else 0))
+
+    def encode(self, features: Tensor) -> Tensor:
+        words: Tensor = self.model(features)
+        if not self.shape.has_text:
+            return words
+        return words + normalize(self.output_of(features), dim=1) @ self.names.T
+
+    def score(self, encoded: Tensor, pairs: Tensor) -> Tensor:
+        return add_word_scores(encoded, pairs, len(self.vocabulary.objects))
+
+    def word_embeddings(self) -> Tensor:
+        return self.model.word_embeddings()
+
+    def start(self, data: TrainingData) -> None:
+        self.generator = Generator(self.shape.features, self.config.model)
+        self.discriminator = discriminator(self.shape.features, self.config.model)
+        self._same_state, self._same_object = map(PositivePool, self.words_of(data.train.pairs))
+        if (names := embed_words(data)) is not None:
+            self.model.start_from_names(names)
+        self.model.fit_statistics(data.train.features)
+
+    def finish(self, data: TrainingData) -> None:
+        """Choose the zero-shot prior's weight."""
+        if (names := embed_words(data)) is None:
+            return
+
+        def with_weight(weight: float) -> float:
+            self.names = weight * names
+            return validate(self, data)
+
+        self.names = max(ZERO_SHOT_WEIGHTS, key=with_weight) * names
+
+    def parameters_by_loss(self) -> dict[str, list[nn.Parameter]]:
+        groups = {"total": [*self.model.parameters(), *self.generator.parameters()]}
+        if self.config.loss.beta:
+            groups["discriminator"] = list(self.discriminator.parameters())
+        return groups
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        model, weights, contrast = self.model, self.config.loss, self.config.contrast
+        real = model.prepare(batch.features)
+        state_contrast = object_contrast = adversarial = reclassification = judged = real.new_zeros(())
+
+        h_s, h_s_positive = self._prototypes(model.state_encoder, real, batch, batch.states, self._same_state)
+        h_o, h_o_positive = self._prototypes(
+            model.object_encoder, real, batch, batch.objects, self._same_object
+        )
+        classifier = self._classifier_loss(h_s, h_o, batch)
+        if weights.contrast:
+            negatives = draw_negatives(batch.states, batch.objects, contrast.negatives)
+            state_contrast = contrastive_loss(h_s, h_s_positive, negatives, temperature=contrast.tau_state)
+            object_contrast = contrastive_loss(h_o, h_o_positive, negatives, temperature=contrast.tau_object)
+        if weights.beta:
+            adversarial, judged, reclassification = self._stm_losses(real, h_s, h_o, batch)
+
+        contrastive_space = classifier + weights.contrast * (state_contrast + object_contrast)
+        stm = weights.adversarial * adversarial + reclassification
+        return {
+            "total": weights.alpha * contrastive_space + weights.beta * stm,
+            "classifier": classifier,
+            "state_contrast": state_contrast,
+            "object_contrast": object_contrast,
+            "adversarial": adversarial,
+            "reclassification": reclassification,
+            "discriminator": judged,  # Not part of the total: it alone trains the discriminator.
+        }
+
+    def _prototypes(
+        self, encoder: nn.Module, inputs: Tensor, batch: Batch, labels: Tensor, pool: PositivePool
+    ) -> tuple[Tensor, Tensor]:
+        """The prototypes of the anchors, and of their positives."""
+        if self.config.loss.contrast and self.config.contrast.positives == "dataset":
+            positives = self.model.prepare(batch.features_of(pool.draw(batch.rows)))
+            prototypes, partners = encoder(torch.cat([inputs, positives])).chunk(2)
+            return prototypes, partners
+        prototypes = encoder(inputs)
+        places = torch.arange(len(labels), device=labels.device)
+        return prototypes, prototypes.index_select(0, PositivePool(labels).draw(places))
+
+    def _classifier_loss(self, h_s: Tensor, h_o: Tensor, batch: Batch) -> Tensor:
+        logits = self.model.state_classifier(h_s), self.model.object_classifier(h_o)
+        smoothing = self.config.loss.label_smoothing
+        if self.config.loss.joint:
+            return joint_loss(*logits, self.seen, batch.targets, smoothing=smoothing)
+        return classifier_loss(*logits, batch.states, batch.objects, smoothing=smoothing)
+
+    def _stm_losses(
+        self, real: Tensor, h_s: Tensor, h_o: Tensor, batch: Batch
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The generator's loss, the discriminator's, and that of classifying the virtual features."""
+        count = math.ceil(self.config.train.virtual_share * len(real))
+        # The batch is shuffled, so an anchor's neighbour lends it a random state.
+        virtual = self.generator(h_s.roll(1, 0)[:count], h_o[:count])
+        labels = batch.states.roll(1)[:count], batch.objects[:count]
+        return (
+            adversarial_loss(self.discriminator(virtual)),
+            discriminator_loss(
+                *self.discriminator(torch.cat([real[:count].detach(), virtual.detach()])).chunk(2)
+            ),
+            classifier_loss(
+                *self.model.classify(virtual), *labels, smoothing=self.config.loss.label_smoothing
+            ),
+        )

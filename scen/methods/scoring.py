@@ -1,0 +1,70 @@
+"""A method's scores, in the blocks that the evaluator takes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from scen.errors import DivergedError, MismatchError, ScenError
+from scen.evaluation.metrics import validation_score
+from scen.evaluation.shortlist import IMAGES_PER_BLOCK, Scorer, Shortlist, shortlist
+from scen.methods.data import TrainingData, split_candidates, truth_of
+from scen.methods.protocol import Method
+
+_ROWS_AT_ONCE = 2048
+
+
+@torch.no_grad()
+def encode(method: Method[Any], features: Tensor) -> Tensor:
+    if features.shape[1] != method.shape.features:
+        raise MismatchError(
+            f"The model takes features {method.shape.features} wide, and these are {features.shape[1]} wide."
+        )
+    method.eval()
+    encoded = torch.cat([method.encode(rows) for rows in features.split(_ROWS_AT_ONCE)])
+    if not (encoded.isfinite().all() and method.score(encoded[:1], method.seen).isfinite().all()):
+        raise DivergedError(
+            "The model's scores are not finite. Lower train.learning_rate, and check the features."
+        )
+    return encoded
+
+
+def pair_scorer(method: Method[Any], encoded: Tensor, offsets: Tensor | None = None) -> Scorer:
+    """`offsets` [S * O] is added to each pair's score."""
+
+    @torch.no_grad()
+    def scorer(pairs: Tensor) -> Iterator[Tensor]:
+        added = offsets[pairs, None] if offsets is not None and offsets.any() else None
+        for rows in encoded.split(IMAGES_PER_BLOCK):
+            scores = method.score(rows, pairs)
+            if scores.shape != (len(rows), len(pairs)):
+                raise ScenError(
+                    f"{type(method).__name__}.score gave {tuple(scores.shape)} for {len(rows)} images and "
+                    f"{len(pairs)} pairs. It must give a row for each image and a column for each pair."
+                )
+            yield scores.T.contiguous() if added is None else scores.T.contiguous() + added
+
+    return scorer
+
+
+def validation_shortlist(method: Method[Any], data: TrainingData) -> Shortlist:
+    """Each validation image's best seen and best unseen pair, in the closed world."""
+    candidates = split_candidates(data.val_pairs, data.vocabulary, data.val.pairs.device)
+    return shortlist(pair_scorer(method, encode(method, data.val.features)), *candidates, 1)
+
+
+def validate(method: Method[Any], data: TrainingData) -> float:
+    """The figure that a method's own choices should maximise."""
+    return validation_score(validation_shortlist(method, data), truth_of(data.val.pairs, data.vocabulary))
+
+
+def add_word_scores(
+    words: Tensor,  # [N, S + O]
+    pairs: Tensor,  # [P]
+    objects: int,
+) -> Tensor:  # [N, P]
+    """Each pair's state's score plus its object's. One fused gather, laid out as the evaluator reads it."""
+    rows = torch.stack([pairs // objects, words.shape[1] - objects + pairs % objects], dim=1)
+    return embedding_bag(rows, words.T.contiguous(), mode="sum").T
