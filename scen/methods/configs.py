@@ -103,5 +103,5 @@ class EmbeddingConfig(Record):
 
 
 class CompCosConfig(TrainedConfig):
-    train: TrainConfig = TrainConfig(epochs=20, learning_rate=1e-3, weight_decay=0.3)
+    train: TrainConfig = TrainConfig(learning_rate=1e-3)
     compcos: EmbeddingConfig = EmbeddingConfig()
