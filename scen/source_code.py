@@ -27,11 +27,17 @@ def code_id(*modules: str, skip: tuple[str, ...] = ()) -> str:
             continue
         found[module] = None
         if path := _source_file(module, packages):
-            tree = ast.parse(path.read_bytes())
-            found[module] = digest(_structure(tree))
             parent = module.rpartition(".")[0]
-            waiting += [*_imports(tree, module if path.name == "__init__.py" else parent), parent or module]
+            found[module], imports = _parse(path.read_bytes(), module if path.stem == "__init__" else parent)
+            waiting += [*imports, parent or module]
     return digest({module: source for module, source in found.items() if source})
+
+
+@cache
+def _parse(source: bytes, package: str) -> tuple[str, list[str]]:
+    """The digest of a module's syntax, and the names that it imports."""
+    tree = ast.parse(source)
+    return digest(repr(_structure(tree))), list(_imports(tree, package))
 
 
 def _source_file(module: str, packages: set[str]) -> Path | None:
@@ -63,7 +69,7 @@ def _imports(node: ast.AST, package: str) -> Iterator[str]:
             yield from (base, *(f"{base}.{alias.name}" for alias in names))
         case ast.If(test=ast.Name(id="TYPE_CHECKING"), orelse=others):
             yield from (name for child in others for name in _imports(child, package))
-        case _:
+        case ast.Module() | ast.stmt() | ast.excepthandler() | ast.match_case():
             yield from (name for child in ast.iter_child_nodes(node) for name in _imports(child, package))
 
 

@@ -1,10 +1,16 @@
 import os
+import re
 import socket
 import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("SCEN_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+
+def own_method():
+    """The module that the manual's page on methods shows."""
+    return re.search(r"```python\n(.*?)```", (ROOT / "docs/own-method.md").read_text(), re.DOTALL)[1]
 
 
 def free_port():

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from scen.settings import flatten, resolve
-from tests.support import ROOT
+from tests.support import ROOT, own_method
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -57,9 +58,18 @@ def test_the_walkthrough(tmp_path):
     assert (tmp_path / "scen-report.html").exists()
 
 
+@pytest.mark.slow
+def test_the_page_on_own_methods(tmp_path, photos):
+    shutil.copytree(photos, tmp_path / "photos")
+    (tmp_path / "bilinear.py").write_text(own_method())
+    printed = run_blocks("docs/own-method.md", tmp_path)
+    assert re.search(r"^probe +3 ", printed, re.MULTILINE)
+    assert (tmp_path / "predictions.csv").read_text().count("\n") == 1 + 3 * 72
+
+
 def test_the_table_of_config_keys_is_true():
     rows = re.findall(
-        r"^\| `(\w+\.\w+)` \| (\S+) \| (\S+) \|", (ROOT / "docs/training.md").read_text(), re.MULTILINE
+        r"^\| `(\w+\.\w+)` \| (\S+) \| (\S+) \| .+ \|$", (ROOT / "docs/training.md").read_text(), re.MULTILINE
     )
     assert {key for key, *_ in rows} == flatten(resolve().model_dump()).keys() - {"method"}
     for column, preset in enumerate(("default", "paper"), start=1):

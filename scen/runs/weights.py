@@ -13,6 +13,7 @@ from scen.config import RunConfig
 from scen.errors import MismatchError
 from scen.methods.catalog import BUILT_IN, method_class
 from scen.methods.shape import Shape
+from scen.runs.plan import training_code
 from scen.runs.run import Run
 from scen.settings import flatten, override, parse_config
 from scen.training.loop import under
@@ -35,6 +36,10 @@ def serialise(model: CalibratedModel) -> bytes:
 def restore(run: Run, weights: bytes, device: torch.device, named: str | None = None) -> CalibratedModel:
     """`named` is the method that the user has named. The run's own word for it is never imported."""
     config, tensors = _config(run, _permitted(run, named)), load(weights)
+    if config.method not in BUILT_IN and training_code(config) != run.plan.code:
+        logger.warning(
+            "%s or SCEN has changed since %s was trained. Today's code is used.", named, run.run_id
+        )
     offsets, feasible = tensors.pop("offsets").to(device), tensors.pop("feasible").to(device)
     state, shape = (under("method.", tensors), run.shape) if run.shape else _from_format_1(tensors)
     with torch.random.fork_rng([]):  # The starting weights are about to be replaced.

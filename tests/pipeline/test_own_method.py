@@ -1,7 +1,6 @@
 """The manual's own method, outside the package, through everything that a built-in one can do."""
 
 import json
-import re
 import sys
 
 import pytest
@@ -22,9 +21,9 @@ from scen.store.store import open_store
 from scen.training.loop import Trainer
 from tests import tiny
 from tests.problems import problem
-from tests.support import ROOT
+from tests.support import own_method
 
-CODE = re.search(r"```python\n(.*?)```", (ROOT / "docs/own-method.md").read_text(), re.DOTALL)[1]
+CODE = own_method()
 NAME = "bilinear:Bilinear"
 
 
