@@ -26,9 +26,9 @@ class Step:
         losses = self._model.method.losses(self.batch(rows))
         self._check(losses)
         self._model.zero_grad()
-        for place, (name, group) in enumerate(self._groups.items(), start=1):
-            # A later loss may share part of the graph.
-            torch.autograd.backward(losses[name], inputs=group, retain_graph=place < len(self._groups))
+        for place, (name, group) in reversed(list(enumerate(self._groups.items()))):
+            # The losses may share a graph, so only the last pass frees it. That is the main loss's.
+            torch.autograd.backward(losses[name], inputs=group, retain_graph=place > 0)
         for optimiser in self.optimisers:
             optimiser.step()
         return losses
