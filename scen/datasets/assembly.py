@@ -2,18 +2,22 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Mapping
 
 from scen.datasets.dataset import Dataset, SplitCounts, Version
 from scen.datasets.files.contents import store_contents
 from scen.datasets.files.tree import Tree
 from scen.datasets.findings import findings
+from scen.datasets.history import History, Made, Staged, check_related, moves
 from scen.datasets.labels.pair_lists import read_pair_list
 from scen.datasets.rows import Labels, Pair, PairLists, Row, counted, examples
 from scen.datasets.source import Source
-from scen.datasets.splitting.splits import settle_splits
+from scen.datasets.splitting.earlier import read_earlier, write_saved
+from scen.datasets.splitting.splits import Settled, settle_splits
 from scen.errors import ScenError
 from scen.pairs import SPLITS, Vocabulary
 from scen.records import digest
+from scen.store.location import absolute
 from scen.store.store import Store
 
 MAX_WORDS = 20_000  # Of states, and of objects. C-GQA has 413 and 674.
@@ -21,25 +25,52 @@ MAX_PAIRS = 20_000_000  # States times objects. C-GQA has 278,362.
 
 
 def assemble(
-    source: Source, name: str, labels: Labels, root: Tree | None, store: Store, for_scoring: bool
-) -> Dataset:
-    """Store everything that the dataset's manifest names, and return that manifest."""
+    source: Source,
+    name: str,
+    labels: Labels,
+    root: Tree | None,
+    store: Store,
+    history: History,
+    *,
+    for_scoring: bool,
+) -> tuple[Dataset, Staged]:
+    """Store everything that the dataset's manifest names. Returns that, and its entry for the history."""
     _check_labels(source, labels)
     contents = store_contents(source, labels, root, store)
     if not contents.rows:
         raise ScenError(
             f"No image of {labels.origin} can be read. Stage it without --max-skipped to see why."
         )
-    rows, lists, split_notes = settle_splits(
-        contents.rows, labels.lists, store, name, for_scoring=for_scoring
-    )
+    uri, seed = absolute(source.uri), source.split_seed or 0
+    made: Made = "validation" if contents.rows[0].split else "splits"
+    earlier = read_earlier(store, name, history, contents.rows, made, seed, imported=contents.imported)
+    rows = [_with_photo(row, earlier.photos) for row in contents.rows]
+    if not (source.name or for_scoring):
+        check_related(name, uri, rows, history, earlier.rows, earlier.photos, contents.imported)
+    settled = settle_splits(rows, labels.lists, earlier, seed, for_scoring=for_scoring)
+    notes = [*labels.notes, *contents.notes, *settled.notes]
+    if not for_scoring:
+        notes += [*earlier.notes, *moves(settled.rows, earlier.splits_of_photos())]
+        if settled.saved:
+            write_saved(store, name, made, seed, settled.saved)
+    dataset = _describe(source, name, settled._replace(notes=notes), contents.imported, store)
+    return dataset, Staged(version=dataset.version, uri=uri, made=made if settled.saved else None, seed=seed)
+
+
+def _with_photo(row: Row, photos: Mapping[str, str]) -> Row:
+    photo = photos.get(row.content, row.content)
+    return row if photo == row.content else row._replace(copy_of=photo)
+
+
+def _describe(source: Source, name: str, settled: Settled, imported: bool, store: Store) -> Dataset:
+    rows, lists, notes, _ = settled
     vocabulary, ids = _number(lists)
     pairs = {split: tuple(sorted(ids[pair] for pair in lists[split])) for split in SPLITS}
     allowed = None
     if source.allowed_pairs:
         allowed = tuple(sorted({*vocabulary.seen, *read_pair_list(source.allowed_pairs, vocabulary)}))
         if barred := {*pairs["val"], *pairs["test"]} - set(allowed):
-            split_notes.append(
+            notes.append(
                 f"The allowed pairs lack {counted(len(barred), 'held-out pair')}, whose images the open "
                 f"world will count as wrong: {examples(' '.join(vocabulary.names(pair)) for pair in barred)}."
             )
@@ -50,12 +81,12 @@ def assemble(
     images = Counter(row.split for row in rows)
     return Dataset(
         version=Version(
-            name=name, fingerprint=digest(samples.hexdigest(), vocabulary, pairs, allowed, contents.imported)
+            name=name, fingerprint=digest(samples.hexdigest(), vocabulary, pairs, allowed, imported)
         ),
         vocabulary=vocabulary,
         pairs={"val": pairs["val"], "test": pairs["test"]},
         allowed=allowed,
-        imported=contents.imported,
+        imported=imported,
         splits={
             split: SplitCounts(
                 images=images[split],
@@ -64,18 +95,17 @@ def assemble(
             )
             for split in SPLITS
         },
-        notes=(
-            *labels.notes,
-            *contents.notes,
-            *split_notes,
-            *(findings(rows, lists) if lists["train"] else ()),
-        ),
+        notes=(*notes, *(findings(rows, lists) if lists["train"] else ())),
         samples=store.put(f"datasets/{name}/samples", _sample_table(rows, ids), ".parquet"),
     )
 
 
 def _check_labels(source: Source, labels: Labels) -> None:
     """Refuses, before any image is read, what the labels alone show to be wrong."""
+    if not labels.rows and labels.unlabelled:
+        raise ScenError(
+            f"No row of {labels.origin} has both a state and an object. Check which columns are read."
+        )
     if not labels.rows:
         raise ScenError(f"{labels.origin} lists no images. Add a row for each image.")
     vocabulary, _ = _number(

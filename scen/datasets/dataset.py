@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from scen.errors import ScenError
 from scen.pairs import HeldOutSplit, Split, Vocabulary
 from scen.records import Record
+from scen.store.shards import Shards, feature_shards, image_shards
 from scen.store.store import Manifest, Store
 
 if TYPE_CHECKING:
@@ -56,6 +57,11 @@ def open_dataset(store: Store, version: Version) -> Dataset:
     if dataset := store.read(version.key, Dataset):
         return dataset
     raise ScenError(f"{store.uri} has no version {version.fingerprint} of '{version.name}'. Stage it first.")
+
+
+def content_shards(store: Store, imported: bool) -> Shards:
+    """Where a dataset's contents are: its imported features, or its images."""
+    return feature_shards(store, IMPORTED) if imported else image_shards(store)
 
 
 def read_samples(store: Store, dataset: Dataset, split: Split) -> Samples:

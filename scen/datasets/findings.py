@@ -9,18 +9,23 @@ THIN_IMAGES = 5
 
 
 def findings(rows: list[Row], lists: PairLists) -> list[str]:
-    return [*_copies(rows), *_thin_words(rows, lists), *_one_sided_splits(rows, lists)]
+    return [
+        *_copies(rows),
+        *_thin_words(rows, lists),
+        *_empty_pairs(rows, lists),
+        *_one_sided_splits(rows, lists),
+    ]
 
 
 def _copies(rows: list[Row]) -> Iterator[str]:
-    counts = Counter(row.content for row in rows)
+    counts = Counter(row.photo for row in rows)
     copies = defaultdict(list)
     for row in rows:
-        if counts[row.content] > 1:
-            copies[row.content].append(row)
+        if counts[row.photo] > 1:
+            copies[row.photo].append(row)
     if copies:
         shown = examples((" = ".join(sorted(row.image for row in same)[:3]) for same in copies.values()), 3)
-        yield f"Duplicates: {counted(len(copies), 'image')} listed or stored more than once: {shown}."
+        yield f"Copies: {counted(len(copies), 'photo')} listed or stored more than once: {shown}."
     labels = {min(row.image for row in same): {row.pair for row in same} for same in copies.values()}
     conflicts = [
         f"{image} ({' or '.join(sorted(map(' '.join, pairs)))})"
@@ -28,7 +33,7 @@ def _copies(rows: list[Row]) -> Iterator[str]:
         if len(pairs) > 1
     ]
     if conflicts:
-        yield f"Conflicting labels on {counted(len(conflicts), 'image')}: {examples(conflicts, 3)}."
+        yield f"Conflicting labels on {counted(len(conflicts), 'photo')}: {examples(conflicts, 3)}."
 
 
 def _thin_words(rows: list[Row], lists: PairLists) -> Iterator[str]:
@@ -46,6 +51,14 @@ def _thin_words(rows: list[Row], lists: PairLists) -> Iterator[str]:
         for kind, thin in kinds.items():
             if thin:
                 yield f"Thin classes: {counted(len(thin), noun)} with {kind}: {examples(thin)}."
+
+
+def _empty_pairs(rows: list[Row], lists: PairLists) -> Iterator[str]:
+    if empty := lists["train"] - {row.pair for row in rows if row.split == "train"}:
+        yield (
+            f"No training image shows {counted(len(empty), 'listed training pair')}. "
+            f"They count as seen all the same, which lowers seen accuracy: {examples(map(' '.join, empty))}."
+        )
 
 
 def _one_sided_splits(rows: list[Row], lists: PairLists) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from scen.errors import ScenError
@@ -32,6 +32,19 @@ class Row(NamedTuple):
     line: int = 0  # The row's number in its file, for messages.
     other_paths: tuple[str, ...] = ()  # Where else a download of this dataset may keep the image.
     content: str = ""  # SHA-256, once the image or its features are stored.
+    copy_of: str = ""  # The content that stands for this one and its copies, if that is another.
+
+    @property
+    def photo(self) -> str:
+        """The same for an image and its re-saved, resized and converted copies."""
+        return self.copy_of or self.content
+
+
+class Embedded(NamedTuple):
+    """A table that holds its images' bytes."""
+
+    rows: range  # Its part of the dataset's rows.
+    read: Callable[[], Iterator[tuple[int, bytes]]]  # The images, with the numbers of their rows.
 
 
 class Labels(NamedTuple):
@@ -40,6 +53,8 @@ class Labels(NamedTuple):
     folders: tuple[str, ...]  # Where the rows' paths may start, the likeliest first.
     lists: PairLists | None = None  # The field's pair lists, which decide the candidates and what is seen.
     notes: tuple[str, ...] = ()
+    embedded: tuple[Embedded, ...] = ()
+    unlabelled: tuple[Row, ...] = ()  # Rows that lack a state or an object.
 
 
 def tidy(text: str) -> str:
@@ -58,11 +73,18 @@ def parse_split(text: str, where: str) -> Split:
     raise ScenError(f"{where}: the split is '{text}'. Write train, val or test.")
 
 
+def split_in_name(name: str) -> Split | None:
+    """The split that a file or folder is named after, as test_set, train2017 and val-00001-of-00002 are."""
+    words = set(re.findall(r"[^\W\d_]+", fold(re.sub(r"(?i)(set|data|images)\b", r" \1", name))))
+    splits = {SPLIT_NAMES[word] for word in words & set(SPLIT_NAMES)}
+    return splits.pop() if len(splits) == 1 else None
+
+
 def examples(names: Iterable[str], most: int = 5) -> str:
     """The first few distinct names in order, and how many more there are."""
     ordered = sorted(set(names))
     more = f" and {len(ordered) - most:,} more" if len(ordered) > most else ""
-    return ", ".join(ordered[:most]) + more
+    return ", ".join(ordered[:most]).encode(errors="backslashreplace").decode() + more
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,24 +1,24 @@
 """Staging: from a dataset as a user has it to one immutable version in the store."""
 
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from scen.datasets.assembly import assemble
-from scen.datasets.dataset import IMPORTED, Dataset, Version
+from scen.datasets.dataset import Dataset, Version, content_shards
 from scen.datasets.files import archives, feature_import
 from scen.datasets.files.listing import stat_file
 from scen.datasets.files.tree import Tree
+from scen.datasets.history import history_key, read_history, read_if_sound
 from scen.datasets.labels import cells
 from scen.datasets.labels.layouts import read_labels
 from scen.datasets.labels.tables import ALIASES
 from scen.datasets.rows import tidy
 from scen.datasets.source import Source
-from scen.errors import ScenError
+from scen.errors import DamagedFileError, ScenError
 from scen.records import digest
 from scen.store.location import absolute, is_remote
 from scen.store.opening import open_location, open_parent
-from scen.store.shards import Shards, feature_shards, image_shards
 from scen.store.store import Manifest, Store, sha256
 
 _TABLE_SUFFIXES = (*cells.SUFFIXES, ".txt")
@@ -31,24 +31,35 @@ class Receipt(Manifest):
 
     version: Version
     notes: tuple[str, ...]
-    shards: list[str]  # Those of the store at the time. If one is deleted, the source is read again.
+    shards: list[str]  # Those of the store at the time. If one is lost, the source is read again.
+    latest: list[Version]  # The name's last. After another version, the split is settled again.
 
 
 def stage(source: Source, store: Store, *, for_scoring: bool = False) -> Dataset:
-    """Copy a dataset into the store. If its files are as they were last time, none is read."""
+    """Copy a dataset into the store. If its files are as they were last time, none is read.
+
+    What the store has lost of it is made again. `for_scoring` leaves the name's splits and history alone.
+    """
     check_source(source)
     name = dataset_name(source)
+    history = read_history(store, name)
+    if source.split_seed is None:
+        source = source.model_copy(update={"split_seed": history.first_seed})
     with ExitStack() as cleanup:
         tree, root = _open_trees(source, store, cleanup)
         key = f"datasets/{name}/receipts/{_stamp(source, for_scoring, tree, root)}.json"
-        receipt = store.read(key, Receipt)
-        dataset = receipt and store.read(receipt.version.key, Dataset)
-        if not (receipt and dataset and set(receipt.shards) <= set(_shards(store, dataset).index_keys())):
-            dataset = assemble(source, name, read_labels(source, tree), root, store, for_scoring)
-            shards = _shards(store, dataset).index_keys()
-            receipt = Receipt(version=dataset.version, notes=dataset.notes, shards=shards)
+        receipt = read_if_sound(store, key, Receipt)
+        if not (receipt and receipt.latest == history.latest and (dataset := _intact(store, receipt))):
+            labels = read_labels(source, tree)
+            made, staged = assemble(source, name, labels, root, store, history, for_scoring=for_scoring)
+            history = history if for_scoring else history.then(staged)
+            shards = _shard_keys(store, made)
+            receipt = Receipt(version=made.version, notes=made.notes, shards=shards, latest=history.latest)
             store.write(key, receipt)
-            dataset = store.finish(dataset.version.key, dataset)
+            if not (dataset := _sound_version(store, made.version)):
+                store.write(made.version.key, dataset := made)
+            if not for_scoring:
+                store.write(history_key(name), history)
     # Sources with one fingerprint can differ in what was left out, so the notes are this source's.
     return dataset.model_copy(update={"notes": receipt.notes})
 
@@ -112,9 +123,26 @@ def _stamp(source: Source, for_scoring: bool, *trees: Tree | None) -> str:
         (absolute(uri), stat_file(uri)) for uri in (source.uri, source.features, source.allowed_pairs) if uri
     ]
     listings = [tree.stamp() for tree in dict.fromkeys(trees) if tree]
-    code = [sha256(path.read_bytes()) for path in sorted(Path(__file__).parent.rglob("*.py"))]
-    return digest(source.split_name, source.max_skipped, source.columns, for_scoring, files, listings, code)
+    here = Path(__file__).parent
+    modules = [*sorted(here.rglob("*.py")), here.parent / "images.py", here.parent / "colours.py"]
+    code = [sha256(path.read_bytes()) for path in modules]
+    options = source.split_name, source.max_skipped, source.columns, source.split_seed
+    return digest(options, for_scoring, files, listings, code)
 
 
-def _shards(store: Store, dataset: Dataset) -> Shards:
-    return feature_shards(store, IMPORTED) if dataset.imported else image_shards(store)
+def _intact(store: Store, receipt: Receipt) -> Dataset | None:
+    dataset = _sound_version(store, receipt.version)
+    return dataset if dataset and set(receipt.shards) <= set(_shard_keys(store, dataset)) else None
+
+
+def _sound_version(store: Store, version: Version) -> Dataset | None:
+    with suppress(DamagedFileError):
+        # The cache may have a copy of a table that the store has lost.
+        if (dataset := store.read(version.key, Dataset)) and store.location.stat(dataset.samples):
+            store.get(dataset.samples)
+            return dataset
+    return None
+
+
+def _shard_keys(store: Store, dataset: Dataset) -> list[str]:
+    return content_shards(store, dataset.imported).index_keys()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scen.datasets.dataset import Dataset, Samples, open_dataset, read_samples
+from scen.datasets.splitting.copies import find_photos
 from scen.errors import MismatchError
 from scen.pairs import HeldOutSplit
 from scen.runs.run import Run
@@ -35,9 +36,8 @@ def select_cases(store: Store, run: Run, dataset: Dataset, split: HeldOutSplit) 
     def translated(pairs: list[int]) -> list[int | None]:
         return run.vocabulary.ids([dataset.vocabulary.names(pair) for pair in pairs])
 
-    own = open_dataset(store, run.plan.dataset)
-    trained = set(read_samples(store, own, "train").contents)
-    if split == "test" and (tuned := set(read_samples(store, own, "val").contents) & set(samples.contents)):
+    trained, tuned = _met_before(store, open_dataset(store, run.plan.dataset), samples.contents)
+    if split == "test" and tuned:
         logger.info("%d of these test images were the run's validation, which may flatter it", len(tuned))
     pairs = translated(samples.pairs.tolist())
     fresh = [row for row, content in enumerate(samples.contents) if content not in trained]
@@ -59,3 +59,21 @@ def select_cases(store: Store, run: Run, dataset: Dataset, split: HeldOutSplit) 
         [pair for pair in translated(dataset.candidates(split)) if pair is not None],
         trained_on + unknown,
     )
+
+
+def _met_before(store: Store, own: Dataset, contents: list[str]) -> tuple[set[str], set[str]]:
+    """The contents that show a photo of the run's training, and those that show one of its validation."""
+    train, val = (read_samples(store, own, split).contents for split in ("train", "val"))
+    photos = find_photos(store, [*contents, *train, *val], imported=own.imported)
+    if lost := sum(content not in photos for content in train):
+        logger.warning(
+            "The store has lost %d of the run's training images, so copies of them cannot be left out. "
+            "Stage the run's own dataset again to have them back.",
+            lost,
+        )
+
+    def among(others: list[str]) -> set[str]:
+        shown = {photos.get(content, content) for content in others}
+        return {content for content in contents if photos.get(content, content) in shown}
+
+    return among(train), among(val) - among(train)

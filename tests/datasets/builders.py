@@ -25,8 +25,17 @@ ROWS = [
 
 def picture(name):
     """A PNG file that is different for every name."""
-    file = io.BytesIO()
-    Image.frombytes("L", (4, 8), hashlib.sha256(name.encode()).digest()).save(file, "PNG")
+    return encoded(Image.frombytes("L", (4, 8), hashlib.sha256(name.encode()).digest()), "PNG")
+
+
+def photo(name, side=96):
+    """Coloured blotches that are different for every name, and smooth enough to survive resizing."""
+    pixels = hashlib.shake_128(name.encode()).digest(48)
+    return Image.frombytes("RGB", (4, 4), pixels).resize((side, side), Image.Resampling.BICUBIC)
+
+
+def encoded(image, format="JPEG", **options):
+    image.save(file := io.BytesIO(), format, **options)
     return file.getvalue()
 
 
@@ -70,8 +79,19 @@ def grid(size, images):
     return [(f"{state}-{name}-{copy}.png", f"s{state}", f"o{name}") for state, name, copy in cells]
 
 
-def staged(uri, store, **options):
-    return stage(Source(uri=str(uri), **{key: _text(value) for key, value in options.items()}), store)
+def write_photos(folder, rows, suffix=".jpg", side=96, salt=""):
+    """A dataset of the `photo` of each row's name, with no split."""
+    for image, *_ in rows:
+        write(
+            folder / (image[:-4] + suffix),
+            encoded(photo(salt + image, side), "PNG" if suffix == ".png" else "JPEG"),
+        )
+    return write_table(folder / "labels.csv", [(image[:-4] + suffix, *rest) for image, *rest in rows]).parent
+
+
+def staged(uri, store, for_scoring=False, **options):
+    source = Source(uri=str(uri), **{key: _text(value) for key, value in options.items()})
+    return stage(source, store, for_scoring=for_scoring)
 
 
 def _text(value):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from scen.datasets.files import archives
+from scen.datasets.files.scratch import scratch_folder
 from scen.errors import ScenError
 from scen.store.opening import open_location
 from tests.datasets.builders import staged
@@ -49,7 +50,7 @@ def test_links_become_copies_and_reach_only_inside_the_archive(fruit, tmp_path):
             archive.add(fruit / name, name)
     archives.unpack(tmp_path / "links.tar", tmp_path / "files", "links.tar")
     found = {path.name: path.read_bytes() for path in (tmp_path / "files").iterdir() if not path.is_symlink()}
-    assert found == dict.fromkeys(["a.png", "in.png"], (fruit / "a.png").read_bytes())
+    assert found == {"out.png": b"", **dict.fromkeys(["a.png", "in.png"], (fruit / "a.png").read_bytes())}
 
 
 def test_too_great_an_expansion_is_refused_before_it_is_written(tmp_path, monkeypatch):
@@ -68,3 +69,13 @@ def test_a_cut_download_is_explained(fruit, store, format):
         file.truncate(600)
     with pytest.raises(ScenError, match=r"Cannot unpack .* Download it again"):
         staged(archive, store)
+
+
+def test_what_a_killed_unpacking_left_is_removed_and_what_is_in_use_is_not(tmp_path, monkeypatch):
+    monkeypatch.setenv("SCEN_CACHE", str(tmp_path))
+    with scratch_folder() as in_use:
+        (tmp_path / "unpacked-killed/files").mkdir(parents=True)
+        (tmp_path / "unpacked-killed.lock").touch()
+        with scratch_folder():
+            assert in_use.is_dir()
+    assert list(tmp_path.iterdir()) == []

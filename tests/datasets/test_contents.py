@@ -1,10 +1,9 @@
 import pytest
 
-from scen.datasets.files import image_import
-from scen.datasets.files.paths import match_names
+from scen.datasets.files.paths import ImageFinder, match_names
+from scen.datasets.rows import Row
 from scen.errors import ScenError
-from scen.store.location import Entry
-from tests.datasets.builders import ROWS, picture, rows_of, staged, write, write_table
+from tests.datasets.builders import ROWS, grid, picture, rows_of, staged, write, write_images, write_table
 
 
 def test_bad_images_are_listed_at_once_and_skipped_only_on_request(fruit, store):
@@ -19,7 +18,7 @@ def test_bad_images_are_listed_at_once_and_skipped_only_on_request(fruit, store)
         "row 9: 'gone.png' is missing",
         "row 10: 'cut.png' is damaged (im",
         "row 11: 'phone.heic' is not a JP",
-        "row 12: '17' does not end like a",
+        "row 12: '17' is missing",
     ]
     assert "--max-skipped 4" in lines[-1]
     dataset = staged(fruit, store, max_skipped=4)
@@ -46,17 +45,59 @@ def test_a_table_points_into_another_folder(fruit, store, tmp_path, form):
     assert staged(table, store, images=fruit).version == staged(fruit, store).version
 
 
-def test_reading_runs_ahead_by_a_bounded_number_of_bytes():
-    started = []
+def test_broken_links_are_missing_images(tmp_path, store):
+    rows = [(f"{state}_{name}/{image}", state, name) for image, state, name in grid(3, 4)]
+    data = write_images(tmp_path / "data", rows)
+    (data / "s0_o0/link.png").symlink_to("../moved.png")
+    with pytest.raises(ScenError, match=r"'s0_o0/link\.png' is missing"):
+        staged(data, store)
+    assert len(rows_of(store, staged(data, store, max_skipped=1))) == len(rows)
+    (data / "s9_o9").symlink_to("../moved")
+    with pytest.raises(ScenError, match="links to nothing: s9_o9"):
+        staged(data, store, max_skipped=1)
 
-    def fetch(entry):
-        started.append(entry)
-        return image_import.Fetched(entry)
 
-    entries = [Entry(str(number), image_import.AHEAD_BYTES // 4, "") for number in range(30)]
-    for done, file in enumerate(image_import._read_ahead(fetch, entries, readers=16)):
-        assert file.entry == entries[done]
-        assert len(started) <= done + 5
+def test_ids_need_no_suffix_if_one_file_has_them(fruit, store):
+    expected = staged(fruit, store).version
+    write_table(fruit / "labels.csv", [(image[0], *rest) for image, *rest in ROWS])
+    (fruit / "b.png").rename(fruit / "b")
+    assert staged(fruit, store).version == expected
+    write(fruit / "a.jpg", picture("other"))
+    with pytest.raises(ScenError, match=r"'a' could be any of a\.jpg, a\.png"):
+        staged(fruit, store)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "/home/me/set 1/{}",
+        "C:\\Users\\me\\{}",
+        "/data/upload/3/0123abcd-{}",
+        "/data/local-files/?d=set%201/{}",
+        "https://example.invalid/set%201/{}?signature=1",
+    ],
+)
+def test_paths_from_another_machine_are_found_by_their_tail(tmp_path, fruit, store, form):
+    images = write_images(tmp_path / "images/set 1").parent
+    table = write_table(tmp_path / "export/fruit.csv", [(form.format(name), *rest) for name, *rest in ROWS])
+    assert staged(table, store, images=images).version == staged(fruit, store).version
+
+
+def test_a_tail_never_finds_another_rows_image():
+    finder = ImageFinder("/root", {"red/1.jpg", "blue/2.jpg", "3.jpg"}, [""])
+    paths = ["/x/red/1.jpg", "/x/blue/1.jpg", "/x/red/2.jpg", "/x/a/3.jpg", "/x/b/3.jpg"]
+    assert finder.find_all([Row(path, ("a", "b"), None) for path in paths]) == ["red/1.jpg", *[None] * 4]
+
+
+def test_images_is_advised_only_where_it_would_help(tmp_path, store):
+    write_images(tmp_path / "data/photos/all")
+    write_table(tmp_path / "data/labels.csv")
+    with pytest.raises(ScenError, match=r"give --images .*data/photos/all\."):
+        staged(tmp_path / "data", store)
+    write_table(tmp_path / "data/labels.csv", [(f"x{name}", *rest) for name, *rest in ROWS])
+    with pytest.raises(ScenError, match=r"paths such as 'photos/all/a\.png'") as error:
+        staged(tmp_path / "data", store)
+    assert "--images" not in str(error.value)
 
 
 def test_feature_names_match_by_path_or_by_a_unique_end():

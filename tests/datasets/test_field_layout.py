@@ -78,6 +78,7 @@ def test_the_lists_decide_the_vocabulary_and_the_rows(data, store):
     assert (dataset.splits["train"].seen_pairs, dataset.splits["test"].unseen_pairs) == (4, 2)
     assert "Left out 3 rows marked NA" in notes_of(dataset)
     assert "not listed for their split: unseen.png" in notes_of(dataset)
+    assert "No training image shows 1 listed training pair" in notes_of(dataset)
     assert "1 state with no training image: orange" in notes_of(dataset)
 
 

@@ -3,7 +3,7 @@ import pytest
 from scen.datasets.files.listing import find_images
 from scen.errors import ScenError
 from scen.store.opening import open_location
-from tests.datasets.builders import write
+from tests.datasets.builders import picture, write
 
 
 def test_images_come_sorted_once_each_and_without_strays(tmp_path, monkeypatch, bucket):
@@ -32,3 +32,17 @@ def test_an_image_that_disappears_is_named(fruit):
     (fruit / "a.png").unlink()
     with pytest.raises(ScenError, match=r"Cannot read .*a\.png"):
         read()
+
+
+def test_nothing_that_looks_like_an_image_is_passed_over(tmp_path):
+    for name in ("a.HEIC", "b.avif", "c.dng", "d"):
+        write(tmp_path / name, picture(name))
+    write(tmp_path / "README", b"text")
+    (tmp_path / "e.jpg").symlink_to("nothing")
+    assert [path.rpartition("/")[2] for path, _ in find_images([str(tmp_path)])] == [
+        "a.HEIC",
+        "b.avif",
+        "c.dng",
+        "d",
+        "e.jpg",
+    ]

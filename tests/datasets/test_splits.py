@@ -79,7 +79,7 @@ def test_copies_conflicts_and_thin_classes_are_reported(fruit, store):
     write(fruit / "c.png", picture("a.png"))
     write(fruit / "f.png", picture("d.png"))
     notes = notes_of(staged(write_dataset(fruit, ROWS[:-1]), store))
-    assert "2 images listed or stored more than once: a.png = c.png, d.png = f.png." in notes
+    assert "2 photos listed or stored more than once: a.png = c.png, d.png = f.png." in notes
     assert "a.png (red apple or red plum)" in notes
     assert "val has a copy or the group of 1 test image" in notes
     assert "2 states with fewer than 5 training images: green, red." in notes

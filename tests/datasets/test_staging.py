@@ -1,5 +1,6 @@
 import hashlib
 import shutil
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -8,7 +9,7 @@ from scen.datasets import assembly
 from scen.datasets.dataset import open_dataset, read_samples
 from scen.datasets.source import Source
 from scen.datasets.staging import check_source, dataset_name
-from scen.errors import ScenError
+from scen.errors import DamagedFileError, ScenError
 from scen.store.folder import Folder
 from scen.store.opening import open_location
 from scen.store.s3 import S3Prefix
@@ -62,14 +63,32 @@ def test_restaging_reads_only_what_changed(fruit, store, reads):
     assert reads == ["labels.csv", "new.png"]
 
 
-def test_restaging_restores_images_that_were_deleted_from_the_store(fruit, store, tmp_path):
-    content = read_samples(store, staged(fruit, store), "val").contents[0]
-    shutil.rmtree(tmp_path / "store/images")
-    staged(fruit, store)
-    assert content in image_shards(store)
+@pytest.mark.parametrize("harm", ["lost", "cut", "changed"])
+def test_restaging_makes_again_any_file_that_is_lost_or_damaged(tmp_path, harm):
+    data = write_dataset(tmp_path / "data", grid(3, 4))
+    clean = open_store(str(tmp_path / "clean"))
+    expected = staged(data, clean)
+    rows = rows_of(clean, expected)
+    contents = [
+        content for split in expected.splits for content in read_samples(clean, expected, split).contents
+    ]
+    for number, (key, size, _) in enumerate(clean.location.list()):
+        store = open_store(str(shutil.copytree(clean.uri, tmp_path / str(number))))
+        store.location.write(key, b"x" * (size // 2 if harm == "cut" else size))
+        if harm == "lost":
+            store.location.delete(key)
+        with suppress(DamagedFileError):  # A change that keeps a shard's size shows only when it is read.
+            list(image_shards(store).read(contents))
+        assert staged(data, store) == expected
+        assert rows_of(store, open_dataset(store, expected.version)) == rows
+        assert len(list(image_shards(store).read(contents))) == len(rows)
+        # What only a later version needs is made again by then.
+        assert set(rows) < set(
+            rows_of(store, staged(write_dataset(tmp_path / "more", grid(3, 5)), store, name="data"))
+        )
 
 
-def test_a_crash_at_any_write_leaves_no_version_and_changes_no_result(tmp_path, monkeypatch):
+def test_a_crash_at_any_write_changes_no_result(tmp_path, monkeypatch):
     data = write_dataset(tmp_path / "data", grid(3, 4))
     expected = staged(data, open_store(str(tmp_path / "clean")))
     write_file = Folder.write
@@ -86,9 +105,8 @@ def test_a_crash_at_any_write_leaves_no_version_and_changes_no_result(tmp_path, 
             staged(data, store)
             break
         except KeyboardInterrupt:
-            assert store.location.stat(expected.version.key) is None
             assert staged(data, store) == expected
-    assert allowed == 7
+    assert allowed == 10
 
 
 def test_the_store_may_lie_inside_the_dataset(fruit, monkeypatch):

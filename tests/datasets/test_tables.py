@@ -1,11 +1,12 @@
 import io
+import json
 
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from scen.datasets.labels.tables import read_label_table
+from scen.datasets.labels.label_table import read_label_table
 from scen.errors import ScenError
 
 CLEAN = 'image,state,object,split\nx/a 1.jpg,NA,"box, big",train\nx/b.jpg,01,café,val\nc.jpg,None,7,test\n'
@@ -19,7 +20,7 @@ CELLS = [[image, *pair, split] for image, pair, split in EXPECTED]
 
 
 def read(data, name="labels.csv", **names):
-    rows = read_label_table(data.encode() if isinstance(data, str) else data, name, names)
+    rows, _ = read_label_table(data.encode() if isinstance(data, str) else data, name, names)
     return [row[:3] for row in rows]
 
 
@@ -77,6 +78,18 @@ def test_parquet_reads_like_text():
     assert read(bytes(sink.getvalue()), "labels.parquet") == EXPECTED
 
 
+def test_json_reads_like_text():
+    records = [dict(zip(HEADER, cells, strict=True)) for cells in CELLS]
+    records[2] |= {"object": 7, "state": ["None"], "boxes": [[1, 2], [3, 4]]}
+    lines = "\n".join(map(json.dumps, records))
+    assert read(json.dumps(records, indent=1), "labels.json") == EXPECTED
+    assert read(lines, "labels.jsonl") == read(lines, "labels.json") == EXPECTED
+    with pytest.raises(ScenError, match="row 3: this is not JSON"):
+        read(lines[:-1], "labels.jsonl")
+    with pytest.raises(ScenError, match="COCO format"):
+        read('{"images": [], "annotations": []}', "labels.json")
+
+
 def test_named_columns_win_over_the_usual_ones():
     text = "Bild,Farbe,state,set\na.jpg,red,Ohio,spring\n"
     assert read(text, image="bild", state="Farbe", object="state", group="set") == [
@@ -90,9 +103,11 @@ def test_named_columns_win_over_the_usual_ones():
         ("", "is empty"),
         (CLEAN.replace("state", "colour"), "no column named state.*'image, colour, object, split'"),
         (CLEAN.replace("image", "file,path"), "row 1: the columns 'file' and 'path' could each be the image"),
-        (CLEAN + "\n\nd.jpg,,pear,test", "row 7: there is no state in 'd.jpg, pear, test'"),
+        (CLEAN + "\n\n,red,pear,test", "row 7: 'red pear' has no image"),
+        (CLEAN + "d.jpg,\"['red', 'ripe']\",pear,test", "row 5: the state is a list of labels"),
+        ("file,red,green,apple,pear\na.jpg,1,0,0,1\n", r"one-hot columns \(apple, green, pear, red\)"),
+        ("file,label\na.jpg,red apple\n", "If 'label' holds both the state and the object"),
         (CLEAN + "d.jpg,red,pear,holdout", "row 5: the split is 'holdout'"),
-        (CLEAN + "d.jpg,red,pear,", "row 5: the split is empty"),
         (CLEAN + "d.jpg,red,box, big,test", "row 5: 'test' is in no column"),
         (CLEAN + 'd.jpg,"red,pear,test\ne.jpg,red,pear,test', "row 5: .* quotation marks"),
         (separated(";") + 'd.jpg;"red;pear;test\ne.jpg;red;pear;test', "row 5: .* quotation marks"),

@@ -86,8 +86,8 @@ def _tar_members(file: IO[bytes]) -> Generator[Member, None, None]:
         for member in archive:
             try:
                 content = archive.extractfile(member)
-            except KeyError:  # A link to something that is not in the archive.
-                continue
+            except KeyError:  # A link to something that is not in the archive is reported as an empty file.
+                content = io.BytesIO()
             if content:
                 length = content.seek(0, io.SEEK_END)  # A link's own size is 0, whatever it points to.
                 content.seek(0)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from scen.datasets.files.feature_import import import_features
-from scen.datasets.files.image_import import import_images
+from scen.datasets.files.image_import import Imported, import_embedded, import_files
 from scen.datasets.files.listing import read_file
 from scen.datasets.files.paths import ImageFinder
 from scen.datasets.files.tree import Tree
@@ -11,6 +11,7 @@ from scen.datasets.labels.layouts import find_cache
 from scen.datasets.rows import Labels, Row, counted, examples
 from scen.datasets.source import Source
 from scen.errors import ScenError
+from scen.store.location import is_remote
 from scen.store.store import Store
 
 MOST_LISTED = 200
@@ -29,22 +30,44 @@ def store_contents(source: Source, labels: Labels, root: Tree | None, store: Sto
     if root is None:
         assert source.features
         return _from_features(read_file(source.features), source.features, source, labels, store)
+    embedded = import_embedded(labels, store)
+    on_disk = [row for index, row in enumerate(labels.rows) if index not in embedded]
     finder = ImageFinder(root.uri, root.entries, ("", "images") if source.images else labels.folders)
-    keys = [finder.find(row) for row in labels.rows]
-    if not any(keys):
+    keys = finder.find_all(on_disk)
+    if not (embedded or any(keys)):
         if cache := find_cache(root, labels):
             return _from_features(root.read(cache), root.path(cache), source, labels, store)
         first = labels.rows[0]
         raise ScenError(
             f"None of the images in {labels.origin} is in {root.uri}: {_line(first, finder.explain(first))}. "
-            "Give the folder that the paths start from with --images."
+            + _advice(source, first, root, finder)
         )
-    problems = [(row, finder.explain(row)) for row, key in zip(labels.rows, keys, strict=True) if not key]
-    found = [(row, key) for row, key in zip(labels.rows, keys, strict=True) if key]
-    images = import_images(root, (key for _, key in found), store)
-    problems += [(row, images.problems[key]) for row, key in found if key in images.problems]
-    rows = [row._replace(content=images.contents[key]) for row, key in found if key in images.contents]
-    return Contents(rows, False, _skip(problems, labels.origin, source.max_skipped))
+    files = import_files(root, filter(None, keys), store)
+    results = [(labels.rows[index], result) for index, result in embedded.items()]
+    results += [
+        (row, files[key] if key else Imported(problem=finder.explain(row)))
+        for row, key in zip(on_disk, keys, strict=True)
+    ]
+    rows = [row._replace(content=result.content) for row, result in results if result.content]
+    problems = [(row, result.problem) for row, result in results if result.problem]
+    notes = _skip(problems, labels.origin, source.max_skipped)
+    others = set(root.entries).difference(keys, finder.find_all(list(labels.unlabelled)))
+    if unused := list(filter(root.is_image, others)):
+        notes.append(f"Left out {counted(len(unused), 'image')} with no label: {examples(unused)}.")
+    return Contents(rows, False, notes)
+
+
+def _advice(source: Source, row: Row, root: Tree, finder: ImageFinder) -> str:
+    if "://" in row.image and not is_remote(row.image):
+        return "SCEN downloads nothing. Save the images by their names, and give their folder with --images."
+    if not root.archive and (folder := finder.folder_of(row)):
+        return f"It is in another folder: give --images {root.path(folder)}."
+    if not root.images or (not source.images and row.image.startswith(("..", "/", "s3://"))):
+        return "Give the folder that holds the images with --images."
+    return (
+        f"The images there have paths such as '{root.images[0]}'. "
+        "Correct the table, or name the column that has such paths, as in --column image=file."
+    )
 
 
 def _from_features(data: bytes, uri: str, source: Source, labels: Labels, store: Store) -> Contents:

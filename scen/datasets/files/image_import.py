@@ -1,26 +1,29 @@
-"""Copying images into the store, reading only those that it has not met before."""
+"""Copying images and their thumbnails into the store, reading only those that it has not met before."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import NamedTuple
+from itertools import chain
+from typing import Generic, NamedTuple, TypeVar
 
 from scen.datasets.files.tree import Tree
-from scen.errors import ScenError
-from scen.images import decode
+from scen.datasets.rows import Labels
+from scen.errors import DamagedFileError, ScenError, StorageUnavailableError
+from scen.images import thumbnail
 from scen.progress import report
+from scen.read_ahead import read_ahead
 from scen.records import digest
-from scen.store.location import Entry, Location, is_remote
-from scen.store.shards import Shards, image_shards
+from scen.store.location import BROKEN_LINK, Entry, is_remote
+from scen.store.shards import image_shards, thumbnail_shards
 from scen.store.store import Manifest, Store, parse_manifest, sha256
 
 BATCH = 4096  # Images between two writes of the index: the most that a crash makes us read again.
-AHEAD_FILES = 64
-AHEAD_BYTES = 64 * 2**20
+_AHEAD_BYTES = 64 * 2**20
+_AHEAD_TASKS = 64
+_TASK_BYTES = 2**18  # Tiny local files are read several at a time, as handing one to a thread costs as much.
 _S3_READERS = 16
-_CHECKED_PIXELS = 32  # A JPEG decodes fastest at its smallest scale, which still reads every byte.
+
+K = TypeVar("K")
 
 
 class SourceIndex(Manifest):
@@ -29,89 +32,126 @@ class SourceIndex(Manifest):
     contents: dict[str, str]  # From a file's key, size and token to its SHA-256.
 
 
-class Fetched(NamedTuple):
-    entry: Entry
-    data: bytes = b""
-    content: str = ""
-    problem: str = ""
-
-
 class Imported(NamedTuple):
-    contents: dict[str, str]  # SHA-256 by key.
-    problems: dict[str, str]  # What is wrong with each other key.
+    content: str = ""
+    problem: str = ""  # Why it has no content.
 
 
-def import_images(tree: Tree, keys: Iterable[str], store: Store) -> Imported:
-    shards = image_shards(store)
+class _Image(NamedTuple, Generic[K]):
+    key: K
+    size: int
+    read: Callable[[], bytes]
+
+
+class _Importer:
+    def __init__(self, store: Store) -> None:
+        self._images, self._thumbnails = image_shards(store), thumbnail_shards(store)
+
+    def has(self, content: str) -> bool:
+        return content in self._images and content in self._thumbnails
+
+    def add(self, images: Iterable[_Image[K]], *, remote: bool = False) -> dict[K, Imported]:
+        results: dict[K, Imported] = {}
+        thumbnails: dict[str, bytes] = {}
+
+        def readable() -> Iterator[tuple[str, bytes]]:
+            checked = read_ahead(
+                lambda task: [(image.key, *self._check(image)) for image in task],
+                _tasks(images, 0 if remote else _TASK_BYTES),
+                _S3_READERS if remote else min(8, os.cpu_count() or 1),
+                _AHEAD_BYTES,
+                lambda task: max(sum(image.size for image in task), _AHEAD_BYTES // _AHEAD_TASKS),
+            )
+            for key, result, data, small in chain.from_iterable(checked):
+                results[key] = result
+                if small:
+                    thumbnails[result.content] = small
+                    yield result.content, data
+
+        self.has("")  # Both indexes are read before the threads ask for them.
+        self._images.add(readable())
+        self._thumbnails.add(thumbnails.items())
+        return results
+
+    def _check(self, image: _Image[K]) -> tuple[Imported, bytes, bytes]:
+        """With the file's bytes and its thumbnail, if the store lacks either."""
+        try:
+            content = sha256(data := image.read())
+            return (
+                (Imported(content), b"", b"")
+                if self.has(content)
+                else (Imported(content), data, thumbnail(data))
+            )
+        except StorageUnavailableError:
+            raise
+        except OSError as error:
+            return Imported(problem=f"cannot be read ({error.strerror or 'no such file'})"), b"", b""
+        except ScenError as error:
+            return Imported(problem=str(error)), b"", b""
+
+
+def import_files(tree: Tree, keys: Iterable[str], store: Store) -> dict[str, Imported]:
+    importer = _Importer(store)
     folder = f"sources/{digest(tree.uri)}"
-    result = Imported({}, {})
     known = _read_index(store, folder)
-    new = []
-    for key in sorted(set(keys)):
-        if (content := known.get(_stamp(tree.entries[key]), "")) in shards:
-            result.contents[key] = content
+    results, new = {}, []
+    for entry in map(tree.entries.__getitem__, sorted(set(keys))):
+        if entry.token == BROKEN_LINK:
+            results[entry.key] = Imported(problem="is missing: it is a link to nothing")
+        elif known and importer.has(content := known.get(_stamp(entry), "")):
+            results[entry.key] = Imported(content)
         else:
-            new.append(tree.entries[key])
+            new.append(entry)
 
-    def readable(files: Iterable[Fetched], done: int) -> Iterator[tuple[str, bytes]]:
-        for number, file in enumerate(files, start=done + 1):
+    def images(start: int) -> Iterator[_Image[Entry]]:
+        for number, entry in enumerate(new[start : start + BATCH], start=start + 1):
             if number % 100 == 0 or number == len(new):
                 report("Reading images", number, len(new))
-            if file.problem:
-                result.problems[file.entry.key] = file.problem
-            else:
-                result.contents[file.entry.key] = file.content
-                yield file.content, file.data
+            yield _Image(entry, entry.size, partial(tree.location.read, entry.key))
 
-    fetch = partial(_fetch, tree.location, shards)
-    readers = _S3_READERS if is_remote(tree.location.uri) else min(8, os.cpu_count() or 1)
     for start in range(0, len(new), BATCH):
-        batch = new[start : start + BATCH]
-        shards.add(readable(_read_ahead(fetch, batch, readers), start))
-        stamps = {
-            _stamp(entry): result.contents[entry.key] for entry in batch if entry.key in result.contents
-        }
+        batch = importer.add(images(start), remote=is_remote(tree.location.uri))
+        results |= {entry.key: result for entry, result in batch.items()}
+        stamps = {_stamp(entry): result.content for entry, result in batch.items() if result.content}
         if stamps and not tree.archive:  # Unpacked files have new tokens every time.
             store.put(folder, SourceIndex(contents=stamps).model_dump_json().encode(), ".json")
-    return result
+    return results
+
+
+def import_embedded(labels: Labels, store: Store) -> dict[int, Imported]:
+    """The images whose bytes are in their table, by the position of their row."""
+    importer = _Importer(store)
+    results: dict[int, Imported] = {}
+    for table in labels.embedded:
+        positions = {labels.rows[position].line: position for position in table.rows}
+        results |= importer.add(
+            _Image(positions[line], len(data), partial(bytes, data))
+            for line, data in table.read()
+            if line in positions
+        )
+        report("Reading images", table.rows.stop, len(labels.rows))
+    return results
+
+
+def _tasks(images: Iterable[_Image[K]], size: int) -> Iterator[list[_Image[K]]]:
+    task, room = [], size
+    for image in images:
+        task.append(image)
+        if (room := room - image.size) <= 0:
+            yield task
+            task, room = [], size
+    yield task
 
 
 def _stamp(entry: Entry) -> str:
-    return sha256(f"{entry.key}\0{entry.size}\0{entry.token}".encode())[:24]
+    return sha256(f"{entry.key}\0{entry.size}\0{entry.token}".encode(errors="surrogateescape"))[:24]
 
 
 def _read_index(store: Store, folder: str) -> dict[str, str]:
     known = {}
-    for entry in store.location.list(folder):
-        known.update(parse_manifest(store.get(entry.key), SourceIndex, f"{store.uri}/{entry.key}").contents)
-    return known
-
-
-def _fetch(location: Location, shards: Shards, entry: Entry) -> Fetched:
-    try:
-        data = location.read(entry.key)
-    except OSError as error:
-        return Fetched(entry, problem=f"cannot be read ({error.strerror or 'no such file'})")
-    content = sha256(data)
-    if content not in shards:
+    for entry in list(store.location.list(folder)):
         try:
-            decode(data, at_least=_CHECKED_PIXELS)
-        except ScenError as error:
-            return Fetched(entry, problem=str(error))
-    return Fetched(entry, data, content)
-
-
-def _read_ahead(fetch: Callable[[Entry], Fetched], entries: list[Entry], readers: int) -> Iterator[Fetched]:
-    """The files in order, fetched concurrently, with a bounded number of them and of bytes waiting."""
-    waiting: deque[Future[Fetched]] = deque()
-    size = 0
-    with ThreadPoolExecutor(readers) as pool:
-        for entry in entries:
-            waiting.append(pool.submit(fetch, entry))
-            size += entry.size
-            while len(waiting) >= AHEAD_FILES or size > AHEAD_BYTES:
-                file = waiting.popleft().result()
-                size -= file.entry.size
-                yield file
-        while waiting:
-            yield waiting.popleft().result()
+            known.update(parse_manifest(store.get(entry.key), SourceIndex, entry.key).contents)
+        except DamagedFileError:  # Its files are read again.
+            store.location.delete(entry.key)
+    return known

@@ -1,25 +1,41 @@
 """Finding files in folders and S3 prefixes, without the litter that operating systems leave."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 from scen.errors import ScenError
-from scen.images import SUFFIXES
-from scen.store.location import Entry, Location, absolute
+from scen.images import SUFFIXES, is_image
+from scen.store.location import BROKEN_LINK, Entry, Location, absolute
 from scen.store.opening import open_location, open_parent
 
 _LITTER = ("/.", "/__MACOSX/", "/@eaDir/", "/$RECYCLE.BIN/")
+_SUFFIX = re.compile(r"\.\w{1,12}$")
+_MOST_SNIFFED_BYTES = 64 * 2**20
 
 
 def list_files(location: Location, suffixes: tuple[str, ...]) -> Iterator[Entry]:
-    """The files with one of the suffixes, in any letter case, that are not hidden."""
+    """The files with one of the suffixes in any letter case, or with none, that are not hidden."""
     try:
         for entry in location.list():
             path = f"/{entry.key}"
-            if path.lower().endswith(suffixes) and not any(litter in path for litter in _LITTER):
+            wanted = path.lower().endswith(suffixes) or not _SUFFIX.search(path)
+            if wanted and not any(litter in path for litter in _LITTER):
                 yield entry
     except OSError as error:
         raise _unreadable(error.filename, error) from None
+
+
+def is_image_file(location: Location, entry: Entry) -> bool:
+    """By its suffix, or with none, by its bytes. A broken link with none may have led to images."""
+    if _SUFFIX.search(entry.key):
+        return entry.key.lower().endswith(SUFFIXES)
+    if entry.token == BROKEN_LINK:
+        return True
+    with suppress(OSError):
+        return entry.size <= _MOST_SNIFFED_BYTES and is_image(location.read(entry.key))
+    return False
 
 
 def stat_file(uri: str) -> Entry | None:
@@ -49,7 +65,7 @@ def find_images(uris: Sequence[str]) -> Iterator[tuple[str, Callable[[], bytes]]
             found.setdefault(absolute(uri), (uri, *open_parent(uri)))
             continue
         location = open_location(uri)
-        keys = [entry.key for entry in list_files(location, SUFFIXES)]
+        keys = [entry.key for entry in list_files(location, SUFFIXES) if is_image_file(location, entry)]
         if not keys:
             raise ScenError(f"There is no image at {uri}. Give image files, or folders that hold some.")
         for key in keys:

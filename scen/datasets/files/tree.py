@@ -4,20 +4,18 @@ import hashlib
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from scen import images
 from scen.datasets.files import archives
-from scen.datasets.files.listing import list_files, read_key, stat_file
+from scen.datasets.files.listing import is_image_file, list_files, read_key, stat_file
+from scen.datasets.files.scratch import scratch_folder
 from scen.datasets.labels import cells
-from scen.errors import ScenError
 from scen.store.location import Entry, Location, absolute, is_remote
 from scen.store.opening import open_location, open_parent
-from scen.store.store import cache_folder
 
-# Photos that cannot be decoded are listed too, so that they are reported and not passed over.
-PHOTO_SUFFIXES = (*images.SUFFIXES, ".heic", ".heif", ".avif")
-_SUFFIXES = (*PHOTO_SUFFIXES, *cells.SUFFIXES, ".t7", "_pairs.txt")
+# Files that may hold labels in a form that is not read. They are listed so that they can be named.
+OTHER_LABEL_SUFFIXES = (".txt", ".xml", ".arrow", ".feather")
+_SUFFIXES = (*images.SUFFIXES, *cells.SUFFIXES, *OTHER_LABEL_SUFFIXES, ".t7")
 
 
 class Tree:
@@ -33,7 +31,7 @@ class Tree:
     def location(self) -> Location:
         if not self.archive:
             return open_location(self.uri)
-        scratch = self._scratch_folder()
+        scratch = self._cleanup.enter_context(scratch_folder())
         archive = Path(self.uri)
         if is_remote(self.uri):
             archive = scratch / "archive"
@@ -49,6 +47,13 @@ class Tree:
         found = sorted(list_files(self.location, _SUFFIXES))
         return {entry.key: entry for entry in found if not (store and entry.key.startswith(store))}
 
+    @cached_property
+    def images(self) -> list[str]:
+        return list(filter(self.is_image, self.entries))
+
+    def is_image(self, key: str) -> bool:
+        return is_image_file(self.location, self.entries[key])
+
     def stamp(self) -> str:
         """Changes whenever a file does, and reads none of them."""
         stamp = hashlib.sha256(self.uri.encode(errors="surrogateescape"))
@@ -61,14 +66,3 @@ class Tree:
 
     def path(self, key: str) -> str:
         return f"{self.uri}/{key}"
-
-    def _scratch_folder(self) -> Path:
-        # The system's temporary folder is often in memory, and too small for a dataset.
-        try:
-            cache_folder().mkdir(parents=True, exist_ok=True)
-            folder = TemporaryDirectory(prefix="unpacked-", dir=cache_folder())
-        except OSError as error:
-            raise ScenError(
-                f"Cannot write to {cache_folder()}: {error.strerror}. Set SCEN_CACHE to another folder."
-            ) from None
-        return Path(self._cleanup.enter_context(folder))

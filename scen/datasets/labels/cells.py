@@ -1,18 +1,21 @@
-"""CSV, TSV, Parquet and spreadsheet files as numbered rows of text."""
+"""CSV, TSV, JSON, Parquet and spreadsheet files as numbered rows of text."""
 
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from scen.datasets.labels.typed_tables import json_rows, parquet_rows
 from scen.errors import ScenError
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
-SUFFIXES = (".csv", ".tsv", ".parquet", *_SPREADSHEETS)
+_JSON = (".jsonl", ".ndjson", ".json")
+SUFFIXES = (".csv", ".tsv", *_JSON, ".parquet", *_SPREADSHEETS)
 _SNIFFED_LINES = 200
 # Three columns, or the two of a list of pairs.
 _HEADER_LIKE = re.compile(r"([,;|\t]).*\1|^\W*\w+\W*[,;|\t]\W*obj|^\W*obj\w*\W*[,;|\t]", re.IGNORECASE)
@@ -23,7 +26,9 @@ Sheet = Iterator[tuple[int, list[str]]]  # Row numbers are the ones that an edit
 def read_sheets(data: bytes, uri: str) -> list[Sheet]:
     """Each sheet's rows that are not empty. Only a spreadsheet has more than one sheet."""
     if uri.lower().endswith(".parquet"):
-        return [_cleaned(enumerate(_parquet(data, uri)))]
+        return [_cleaned(parquet_rows(data, uri))]
+    if uri.lower().endswith(_JSON):
+        return [_cleaned(json_rows(read_lines(data, uri), uri))]
     if uri.lower().endswith(_SPREADSHEETS):
         return [_cleaned(enumerate(rows, start=1)) for rows in _spreadsheet(data, uri)]
     return [_cleaned(_delimited(read_lines(data, uri), uri))]
@@ -48,9 +53,11 @@ def _cleaned(rows: Iterable[tuple[int, Iterable[object]]]) -> Sheet:
 
 
 def _text(value: object) -> str:
+    if isinstance(value, list) and len(value) < 2:
+        return "".join(map(_text, value))
     if isinstance(value, float) and value.is_integer():  # Spreadsheets keep every number as a float.
         value = int(value)
-    return "" if value is None else str(value).strip()
+    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value).strip()
 
 
 def _delimited(lines: list[str], uri: str) -> Sheet:
@@ -79,20 +86,6 @@ def _delimiter(lines: list[str], uri: str) -> str:
             return str(database.execute(query, [str(path)]).fetchall()[0][0])
         except duckdb.Error:
             raise ScenError(f"{uri} is not a table. Save it as CSV, TSV, Parquet or xlsx.") from None
-
-
-def _parquet(data: bytes, uri: str) -> Iterator[Iterable[object]]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        names = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
-        yield names
-        for batch in file.iter_batches(columns=names):
-            yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
-    except (pa.ArrowException, OSError) as error:
-        raise ScenError(f"{uri} is not a readable Parquet file ({error}). Write it again.") from None
 
 
 def _spreadsheet(data: bytes, uri: str) -> list[Iterable[Iterable[object]]]:

@@ -2,18 +2,19 @@
 
 import posixpath
 from collections import Counter
-from itertools import islice
+from functools import partial
 
 from scen.datasets.files.listing import read_file
-from scen.datasets.files.tree import PHOTO_SUFFIXES, Tree
+from scen.datasets.files.tree import Tree
 from scen.datasets.labels import cells
+from scen.datasets.labels.discovery import candidate_files, find_tables
 from scen.datasets.labels.field_layout import find_metadata, read_field_layout
 from scen.datasets.labels.folders import read_folders
-from scen.datasets.labels.tables import ALIASES, HEADER_ROWS, read_label_table
-from scen.datasets.rows import Labels, Row, examples, fold
+from scen.datasets.labels.label_table import TableFile, read_tables
+from scen.datasets.rows import Labels, Row, counted, examples, fold
 from scen.datasets.source import Source
 from scen.errors import ScenError
-from scen.store.location import absolute
+from scen.store.location import BROKEN_LINK, absolute
 
 _CACHES = ("resnet18_featurers.t7", "resnet18_feature_vectors.t7", "features.t7")  # The first is spelled so.
 
@@ -21,16 +22,19 @@ _CACHES = ("resnet18_featurers.t7", "resnet18_feature_vectors.t7", "features.t7"
 def read_labels(source: Source, tree: Tree | None) -> Labels:
     """`tree` holds the dataset's files. It is None when the source names the label table itself."""
     if tree is None:
-        return _table(read_file(source.uri), absolute(source.uri), "", source)
+        uri = absolute(source.uri)
+        return _one_spelling(
+            read_tables([TableFile(posixpath.basename(uri), uri, partial(read_file, uri))], source.columns)
+        )
     if key := find_metadata(tree, source.split_name):
         return read_field_layout(tree, key)
-    if key := _find_table(tree, source):
-        return _table(tree.read(key), tree.path(key), posixpath.dirname(key), source)
-    if photos := [key for key in tree.entries if key.lower().endswith(PHOTO_SUFFIXES)]:
-        return _one_spelling(read_folders(photos, tree.uri))
-    raise ScenError(
-        f"{tree.uri} has no images, label table or metadata_*.t7 file. Give the dataset's own folder."
-    )
+    candidates = candidate_files(tree, source)
+    keys = find_tables(tree, candidates, source.columns.values())
+    labels = _from_tables(tree, keys, source) if keys else _without_table(tree, candidates, source)
+    if unread := set(candidates) - set(keys):
+        note = f"Did not read {counted(len(unread), 'other file')} that may hold labels: {examples(unread)}."
+        labels = labels._replace(notes=(*labels.notes, note))
+    return _one_spelling(labels)
 
 
 def find_cache(tree: Tree, labels: Labels) -> str | None:
@@ -39,42 +43,42 @@ def find_cache(tree: Tree, labels: Labels) -> str | None:
     return next((key for key in keys if key in tree.entries), None)
 
 
-def _table(data: bytes, uri: str, folder: str, source: Source) -> Labels:
-    rows = read_label_table(data, uri, source.columns)
-    folders = (folder, posixpath.join(folder, "images"), posixpath.dirname(folder))
-    return _one_spelling(Labels(uri, rows, tuple(dict.fromkeys(folders))))
+def _from_tables(tree: Tree, keys: list[str], source: Source) -> Labels:
+    return read_tables(
+        [TableFile(key, tree.path(key), partial(tree.read, key)) for key in keys], source.columns
+    )
 
 
-def _find_table(tree: Tree, source: Source) -> str | None:
-    """The label table nearest to the top, at most two folders down."""
-    named = {absolute(uri) for uri in (source.features, source.allowed_pairs) if uri}
-    tables = [
-        key
-        for key in tree.entries
-        if key.lower().endswith(cells.SUFFIXES)
-        and tree.path(key) not in named
-        and not posixpath.basename(key).startswith("~$")  # Excel's lock on a file that is open.
-    ]
-    for depth in range(3):
-        level = [key for key in tables if key.count("/") == depth]
-        keys = [key for key in level if posixpath.basename(key).lower().startswith("labels.")]
-        keys = keys or [key for key in level if _may_hold_labels(tree, key)]
-        if len(keys) > 1:
+def _without_table(tree: Tree, candidates: list[str], source: Source) -> Labels:
+    """Labels from folder names. An error also says why the likeliest other file is no label table."""
+    try:
+        if source.columns:
+            raise ScenError(f"{tree.uri} has no table with the columns that --column names.")
+        if not tree.images:
             raise ScenError(
-                f"{tree.uri} has several tables: {examples(keys)}. Give the path of the one to use."
+                f"{tree.uri} has no images, label table or metadata_*.t7 file. Give the dataset's own folder."
             )
-        if keys:
-            return keys[0]
-    return None
+        labels = read_folders(tree.images, tree.uri)
+    except ScenError as error:
+        if not candidates:
+            raise
+        key = min(candidates, key=lambda key: (not key.lower().endswith(cells.SUFFIXES), key.count("/"), key))
+        raise ScenError(f"{error}\n{_why_no_table(tree, key, source)}") from None
+    loose = set(tree.images).difference(row.image for row in labels.rows)
+    if broken := [key for key in loose if tree.entries[key].token == BROKEN_LINK]:
+        raise ScenError(f"{tree.uri} has links to nothing: {examples(broken)}. Mend or remove them.")
+    return labels
 
 
-def _may_hold_labels(tree: Tree, key: str) -> bool:
-    """Whether a table is about images, and is not the output of `scen predict` or a results table."""
-    sheets = cells.read_sheets(tree.read(key), tree.path(key))
-    words = {fold(cell) for sheet in sheets for _, row in islice(sheet, HEADER_ROWS) for cell in row}
-    if {"rank", "probability"} <= words:
-        return False
-    return any(word in ("image", *ALIASES["image"]) or word.endswith(PHOTO_SUFFIXES) for word in words)
+def _why_no_table(tree: Tree, key: str, source: Source) -> str:
+    if not key.lower().endswith((*cells.SUFFIXES, ".txt")):
+        suffix = posixpath.splitext(key)[1]
+        return f"SCEN reads no labels from {suffix} files, such as {key}. Export them as CSV."
+    try:
+        _from_tables(tree, [key], source)
+    except ScenError as error:
+        return str(error)
+    return f"To read the labels from {key}, give its path."
 
 
 def _one_spelling(labels: Labels) -> Labels:

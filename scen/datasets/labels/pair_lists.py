@@ -37,13 +37,17 @@ def read_pair_list(uri: str, vocabulary: Vocabulary) -> list[int]:
     states, objects = _Words(vocabulary.states, "state"), _Words(vocabulary.objects, "object")
     data = read_file(uri)
     if uri.lower().endswith(cells.SUFFIXES):
-        table = read_table(data, uri, ("state", "object"), (), {})
+        _, table = read_table(data, uri, ("state", "object"), (), {})
         pairs: Iterator[tuple[int, Pair]] = ((line, (row["state"], row["object"])) for line, row in table)
     else:
         pairs = _lines(cells.read_lines(data, uri), uri, states, objects)
     ids = set()
     for line, (state, object_) in pairs:
         where = f"{uri}, row {line}"
+        if not (state and object_):
+            raise ScenError(
+                f"{where}: there is no {'object' if state else 'state'}. Add it, or delete the row."
+            )
         ids.add(states.index(state, where) * len(vocabulary.objects) + objects.index(object_, where))
     if not ids:
         raise ScenError(f"{uri} lists no pairs. Write one 'state object' on each line.")

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from scen.datasets.labels.cells import Sheet, read_sheets
-from scen.datasets.rows import Pair, Row, fold, parse_split, tidy
+from scen.datasets.rows import examples, fold
 from scen.errors import ScenError
 
 # Written without spaces, underscores or hyphens, which do not count in a header.
@@ -17,6 +17,8 @@ ALIASES = {
     "split": ("set", "subset", "partition"),
     "group": ("groupid",),
 }
+_IMAGE_IDS = (("imageid", "imageurl"), ("id",))  # Only where no column has one of those names.
+_ONE_HOT = {"0", "1", "0.0", "1.0", "-1", "true", "false", ""}
 HEADER_ROWS = 50  # Titles and remarks above the header.
 
 Cells = dict[str, str]
@@ -27,29 +29,15 @@ class Header(NamedTuple):
     columns: dict[str, int]
 
 
-def read_label_table(data: bytes, uri: str, names: Mapping[str, str]) -> list[Row]:
-    """`names` gives the table's own name for any of image, state, object, split and group."""
-    rows = []
-    pairs: dict[Pair, Pair] = {}  # One copy of each pair, however many rows have it.
-    for line, cells in read_table(data, uri, ("image", "state", "object"), ("split", "group"), names):
-        pair = (tidy(cells["state"]), tidy(cells["object"]))
-        split = parse_split(cells["split"], f"{uri}, row {line}") if cells.get("split") else None
-        image = cells["image"].replace("\\", "/").replace("\0", "")
-        rows.append(Row(image, pairs.setdefault(pair, pair), split, fold(cells.get("group", "")), line))
-    unsplit = [row for row in rows if row.split is None]
-    if 0 < len(unsplit) < len(rows):
-        raise ScenError(
-            f"{uri}, row {unsplit[0].line}: the split is empty, though other rows have one. "
-            "Write train, val or test in every row, or remove the column to have the images split for you."
-        )
-    return rows
-
-
 def read_table(
     data: bytes, uri: str, required: Sequence[str], optional: Sequence[str], names: Mapping[str, str]
-) -> Iterator[tuple[int, Cells]]:
-    """The number and the named cells of each row under the header."""
+) -> tuple[dict[str, str], Iterator[tuple[int, Cells]]]:
+    """Each column's header, and the number and the named cells of each row under it."""
     header, sheet = _find_table(read_sheets(data, uri), uri, [*required, *names], optional, names)
+    return {name: header.cells[index] for name, index in header.columns.items()}, _rows(header, sheet, uri)
+
+
+def _rows(header: Header, sheet: Sheet, uri: str) -> Iterator[tuple[int, Cells]]:
     for line, values in sheet:
         if values == header.cells:  # Files that were joined end to end.
             continue
@@ -58,14 +46,10 @@ def read_table(
                 f"{uri}, row {line}: '{next(filter(None, extra))}' is in no column. "
                 "Put quotation marks around a value that holds the separator."
             )
-        cells = {name: values[index] if index < len(values) else "" for name, index in header.columns.items()}
-        for name in required:
-            if not tidy(cells[name]):
-                shown = ", ".join(filter(None, values))[:100]
-                raise ScenError(
-                    f"{uri}, row {line}: there is no {name} in '{shown}'. Add it, or delete the row."
-                )
-        yield line, cells
+        yield (
+            line,
+            {name: values[index] if index < len(values) else "" for name, index in header.columns.items()},
+        )
 
 
 def _find_table(
@@ -73,6 +57,7 @@ def _find_table(
 ) -> tuple[Header, Sheet]:
     tables = []
     nearest = Header([], {})
+    first_rows = []
     for sheet in sheets:
         for line, cells in islice(sheet, HEADER_ROWS):
             matches = {name: _matches(cells, name, names) for name in [*required, *optional]}
@@ -81,6 +66,7 @@ def _find_table(
                 _refuse_ambiguity(matches, cells, f"{uri}, row {line}")
                 tables.append((header, sheet))
                 break
+            first_rows.append(cells)
             nearest = max(nearest, header, key=lambda row: (len(row.columns), len(row.cells)))
     if len(tables) > 1:
         raise ScenError(f"{uri} has {len(tables)} sheets with these columns. Put all the rows on one sheet.")
@@ -90,19 +76,36 @@ def _find_table(
         missing = [names.get(name, name) for name in dict.fromkeys(required) if name not in nearest.columns]
         raise ScenError(
             f"{uri} has no column named {' or '.join(missing)}. Its header seems to be "
-            f"'{', '.join(nearest.cells)[:200]}'. Add or correct the header, or give your own column names, "
-            "as in --column state=colour."
+            f"'{', '.join(nearest.cells)[:200]}'. {_remedy(nearest.cells, first_rows)}"
         )
     return tables[0]
 
 
+def _remedy(header: list[str], rows: list[list[str]]) -> str:
+    """Names the form of the labels, if it is a known one that is not read."""
+    body = [row for row in rows[rows.index(header) + 1 :] if len(row) == len(header)]
+    columns = {name: {row[index].lower() for row in body} for index, name in enumerate(header)}
+    flags = [name for name, values in columns.items() if values - {""} and values <= _ONE_HOT]
+    remedy = "Add or correct the header, or give your own column names, as in --column state=colour."
+    if len(flags) > 2:
+        return (
+            f"It has one-hot columns ({examples(flags)}), which SCEN does not read: write each image's state "
+            f"in one column and its object in another, and name them as in --column state=colour."
+        )
+    if joint := [
+        name for name in header if plain(name) in ("label", "labels", "class", "pair", "text", "caption")
+    ]:
+        return f"{remedy} If '{joint[0]}' holds both the state and the object, make two columns of it."
+    return remedy
+
+
 def _matches(cells: list[str], name: str, names: Mapping[str, str]) -> list[int]:
     """The columns that could be `name`. Its own name wins over an alias, and the user's over both."""
-    taken = {_plain(theirs) for ours, theirs in names.items() if ours != name}
-    plain = [_plain(cell) for cell in cells]
-    choices = [{_plain(names[name])}] if name in names else [{name} - taken, set(ALIASES[name]) - taken]
+    taken = {plain(theirs) for ours, theirs in names.items() if ours != name}
+    usual = [(name,), ALIASES[name], *(_IMAGE_IDS if name == "image" else ())]
+    choices = [{plain(names[name])}] if name in names else [set(each) - taken for each in usual]
     for wanted in choices:
-        if found := [index for index, cell in enumerate(plain) if cell in wanted]:
+        if found := [index for index, cell in enumerate(cells) if plain(cell) in wanted]:
             return found
     return []
 
@@ -116,5 +119,6 @@ def _refuse_ambiguity(matches: dict[str, list[int]], cells: list[str], where: st
             )
 
 
-def _plain(cell: str) -> str:
+def plain(cell: str) -> str:
+    """What two spellings of one header have in common."""
     return re.sub(r"[ _-]", "", fold(cell))

@@ -1,0 +1,68 @@
+"""Checking a split that came with the dataset."""
+
+from scen.datasets.benchmarks import identify
+from scen.datasets.rows import PairLists, Row, counted, examples
+from scen.datasets.splitting.groups import bundle_rows
+from scen.datasets.splitting.splitter import with_trained_words
+from scen.errors import ScenError
+
+
+def check_given(rows: list[Row], lists: PairLists | None, notes: list[str]) -> list[Row]:
+    """The rows that can be trained on or fairly scored."""
+    rows = _check_leaks(rows, notes, published=bool(lists and identify(lists)))
+    return _within_lists(rows, lists, notes) if lists else _with_trained_words(rows, notes)
+
+
+def _check_leaks(rows: list[Row], notes: list[str], *, published: bool) -> list[Row]:
+    leaked: set[Row] = set()
+    shared: list[Row] = []
+    for bundle in bundle_rows(rows):
+        splits = {row.split for row in bundle}
+        if "train" in splits:
+            leaked.update(row for row in bundle if row.split != "train")
+        elif len(splits) > 1:
+            shared += [row for row in bundle if row.split == "test"]
+    if shared:
+        notes.append(
+            f"Leak: val has a copy or the group of {counted(len(shared), 'test image')}, "
+            f"which may flatter the test figures: {examples(row.image for row in shared)}."
+        )
+    if not leaked:
+        return rows
+    found = f"training has a copy or the group of {counted(len(leaked), 'val or test image')}"
+    shown = examples(row.image for row in leaked)
+    if published:
+        notes.append(f"Leak: {found}. The benchmark's split stays as published: {shown}.")
+        return rows
+    kept = [row for row in rows if row not in leaked]
+    if emptied := {str(row.split) for row in leaked} - {row.split for row in kept}:
+        raise ScenError(
+            f"Nothing is left of {' and '.join(sorted(emptied))}, as {found}: {shown}. "
+            "Correct the split or the groups, or remove the split to have one made."
+        )
+    notes.append(f"Leak: {found}. These are left out: {shown}.")
+    return kept
+
+
+def _within_lists(rows: list[Row], lists: PairLists, notes: list[str]) -> list[Row]:
+    """A training image must not show an unseen pair, and a held-out image's pair must be a candidate."""
+    allowed = {split: lists["train"] | pairs for split, pairs in lists.items()}
+    kept = [row for row in rows if row.split and row.pair in allowed[row.split]]
+    if len(kept) < len(rows):
+        notes.append(
+            f"Left out {counted(len(rows) - len(kept), 'image')} whose pair is not listed for their split: "
+            f"{examples(row.image for row in set(rows) - set(kept))}."
+        )
+    return kept
+
+
+def _with_trained_words(rows: list[Row], notes: list[str]) -> list[Row]:
+    kept = with_trained_words(rows)
+    if len(kept) < len(rows):
+        every, trained = ({word for row in each for word in enumerate(row.pair)} for each in (rows, kept))
+        words = (word for _, word in every - trained)
+        notes.append(
+            f"Left out {counted(len(rows) - len(kept), 'val or test image')} whose state or object "
+            f"is in no training image: {examples(words, 10)}."
+        )
+    return kept
