@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scen.errors import ScenError
-from scen.results.figures import read_figures
+from scen.results.figures import FIGURES, read_figures
 from scen.results.intervals import Floats, Images, Seeds, exact_aucs, margin
 from scen.results.query import TableRow, query
 from scen.results.variants import Variant
@@ -72,7 +72,7 @@ def compare(store: Store, variants: Sequence[Variant]) -> Comparison:
         scored = [_on_shared_images(runs, scores, column) for runs in scored]
         variants = [one._replace(runs=runs) for one, runs in zip(variants, scored, strict=True)]
         notes.append(
-            f"They were trained on different data, so the figure is the exact AUC on the "
+            "Not all were trained on this data, so the figure is the exact AUC on the "
             f"{len(scores.images.pairs):,} {split} images of version {fingerprint[:6]} that they share."
         )
     gains = [_gain(scored[0], runs, column, scores) for runs in scored[1:]]
@@ -81,7 +81,7 @@ def compare(store: Store, variants: Sequence[Variant]) -> Comparison:
 
 
 def _common_split(variants: Sequence[Variant], figures: dict[tuple[str, str], TableRow]) -> tuple[str, str]:
-    """A fingerprint and a split with an AUC if there is one; then test, then the last variant's own data."""
+    """A fingerprint and a split with an AUC if there is one; then the last variant's own data; then test."""
     scored = [
         {
             (fingerprint, split): row[f"{split}_auc"] is not None
@@ -98,7 +98,7 @@ def _common_split(variants: Sequence[Variant], figures: dict[tuple[str, str], Ta
             f"No fair comparison: {_listed(both)} were never scored on the same split of the same data. "
             "Score both on one dataset with `scen evaluate RUN DATASET`."
         )
-    return max(common, key=lambda key: (scored[0][key], key[1] == "test", key[0] == last["fingerprint"]))
+    return max(common, key=lambda key: (scored[0][key], key[0] == last["fingerprint"], key[1] == "test"))
 
 
 def _read_scores(store: Store, run_ids: list[str], fingerprint: str, split: str) -> _Scores:
@@ -121,8 +121,7 @@ def _on_shared_images(runs: list[TableRow], scores: _Scores, column: str) -> lis
             "neither trained on. Train both configs on one version of the dataset."
         )
     aucs = exact_aucs(scores.of(runs), scores.images).tolist()
-    names = ("run_id", "config_id", "seed", "method", "label")
-    return [{name: run[name] for name in names} | {column: auc} for run, auc in zip(runs, aucs, strict=True)]
+    return [run | dict.fromkeys(FIGURES) | {column: auc} for run, auc in zip(runs, aucs, strict=True)]
 
 
 def _gain(baseline: list[TableRow], runs: list[TableRow], column: str, scores: _Scores) -> Gain:

@@ -106,27 +106,18 @@ def summarise_comparison(comparison: Comparison, audience: Audience = "terminal"
 
 def variant_rows(comparison: Comparison) -> list[TableRow]:
     """Everything that a table can say of each variant."""
-    rows = []
-    for variant, gain in zip(comparison.variants, [None, *comparison.gains], strict=False):
-        row = _row(variant.runs) | {
-            "variant": variant.name,
-            "title": variant.title,
-            "split": comparison.split,
-        }
-        row[comparison.column] = spread([run.get(comparison.column) for run in variant.runs])
-        if gain:
-            baseline = comparison.variants[0]
-            columns = {"val": "val_auc", "test": "test_auc", comparison.split: comparison.column}
-            row |= {
-                f"{split}_gain": _difference(baseline, variant, column) for split, column in columns.items()
-            }
-            row |= {
-                "gain": gain.text,
-                "interval": gain.interval,
-                "gain_low": gain.low,
-                "gain_high": gain.high,
-            }
-        rows.append(row | {"verdict": str(gain.verdict) if gain else "the baseline"})
+    variants, column, split = comparison.variants, comparison.column, comparison.split
+    rows = [
+        {"variant": one.name, "title": one.title, "split": split, "verdict": "the baseline"}
+        | _row(one.runs)
+        | {column: spread([run.get(column) for run in one.runs])}
+        for one in variants
+    ]
+    for row, variant, gain in zip(rows[1:], variants[1:], comparison.gains, strict=True):
+        row.update(gain=gain.text, interval=gain.interval, verdict=str(gain.verdict))
+        row.update(gain_low=gain.low, gain_high=gain.high)
+        for name, figure in {"val": "val_auc", "test": "test_auc", split: column}.items():
+            row[f"{name}_gain"] = _difference(variants[0], variant, figure)
     return rows
 
 
@@ -142,10 +133,8 @@ def _difference(baseline: Variant, variant: Variant, column: str) -> Spread | No
 
 
 def _row(seeds: list[TableRow]) -> TableRow:
-    return {key: seeds[0][key] for key in ("config_id", "method", "label")} | {
-        "n": len(seeds),
-        **spreads(seeds),
-    }
+    named = {key: seeds[0][key] for key in ("config_id", "method", "label")}
+    return {**named, "n": len(seeds), **spreads(seeds)}
 
 
 def _plain(rows: list[TableRow], columns: list[str], audience: Audience) -> Table:

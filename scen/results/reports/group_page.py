@@ -53,15 +53,15 @@ def _headline(comparison: Comparison) -> str:
     if verdicts == {Verdict.WORSE}:
         return f"{baseline} wins"
     if verdicts <= {Verdict.WORSE, Verdict.UNCLEAR, Verdict.SAME}:
-        return f"Nothing clearly beats {baseline}"
+        return f"No clear winner: nothing beats {baseline} by more than noise"
     return "No winner can be named yet"
 
 
 def _differences(variants: list[Variant]) -> dict[str, list[object]]:
-    """Each config key that all the variants have and that they set differently, with their values."""
+    """Each config key that all the variants have and that they set differently, but for the method."""
     configs = [settings(one.runs[0]["config"]) for one in variants]
     shared = [key for first in configs[:1] for key in first if all(key in config for config in configs)]
-    values = {key: [config[key] for config in configs] for key in shared}
+    values = {key: [config[key] for config in configs] for key in shared if key != "method"}
     return {key: own for key, own in values.items() if own.count(own[0]) < len(own)}
 
 
