@@ -20,7 +20,7 @@ def test_seeds_are_grouped_and_sorted_by_validation_within_a_version(store):
     assert summary.columns == ["dataset", "config_id", "recipe", "n", "val_auc", "test_auc", "test_hm"]
     assert summary.rows == [
         ("shoes@eeeeee", "d", "default, imported features", 1, "2.0", None, None),
-        ("shoes@ffffff", "b", "default, tau_state=0.123, epochs=3", 1, "13.0", "1.0", None),
+        ("shoes@ffffff", "b", "default, epochs=3, tau_state=0.123", 1, "13.0", "1.0", None),
         ("shoes@ffffff", "a", "default", 3, "12.0 ± 2.0", "7.0 ± 2.8 (n=2)", "21.0 ± 1.4 (n=2)"),
         ("shoes@ffffff", "c", "paper, backbone=siglip", 1, None, None, None),
     ]
