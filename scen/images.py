@@ -19,6 +19,7 @@ _NOT_READ = "jp2 j2k jxl ppm pgm pbm pnm tga pcx psd svg exr hdr dcm dng raw cr2
 # Images that cannot be decoded are among them, so that they are reported and not passed over.
 SUFFIXES = tuple(f".{suffix}" for suffix in f"{_READ} {_NOT_READ}".split())
 MAX_PIXELS = 256_000_000  # The largest phone cameras give 200 million.
+MAX_WEB_PIXELS = 50_000_000  # For WebP and AVIF, whose decoders hold several copies at full size.
 MAX_SIDE = 100_000
 THUMBNAIL_SIDE = 12
 _LARGE = 2**24  # Images of more pixels are decoded one at a time, and shrunk strip by strip.
@@ -78,10 +79,12 @@ def is_image(data: bytes) -> bool:
 
 
 def _decode(data: bytes, at_least: int | None) -> _Decoded:
+    limit = MAX_PIXELS
     try:
         file = Image.open(io.BytesIO(data), formats=_FORMATS)
         size = file.size
-        if file.width * file.height > MAX_PIXELS or max(size) > MAX_SIDE:
+        limit = MAX_WEB_PIXELS if file.format in ("WEBP", "AVIF") else limit
+        if file.width * file.height > limit or max(size) > MAX_SIDE:
             raise Image.DecompressionBombError
         drafted = at_least and isinstance(file, JpegImageFile) and file.draft(None, (at_least, at_least))
         scale = round(size[0] / drafted[1][2]) if drafted else 1
@@ -96,9 +99,7 @@ def _decode(data: bytes, at_least: int | None) -> _Decoded:
     except ScenError:
         raise
     except Image.DecompressionBombError:
-        raise ScenError(
-            f"has more than {MAX_PIXELS:,} pixels, or a side over {MAX_SIDE:,}; shrink it"
-        ) from None
+        raise ScenError(f"has more than {limit:,} pixels, or a side over {MAX_SIDE:,}; shrink it") from None
     except UnidentifiedImageError:
         raise ScenError(_why_unknown(data)) from None
     except Exception as error:  # Each decoder has its own types for a damaged file.

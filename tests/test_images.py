@@ -81,10 +81,11 @@ def test_other_files_are_refused(data):
         decode(data)
 
 
-def test_too_many_pixels_are_refused(monkeypatch):
-    monkeypatch.setattr(images, "MAX_PIXELS", 3000)
+@pytest.mark.parametrize(("limit", "format"), [("MAX_PIXELS", "PNG"), ("MAX_WEB_PIXELS", "WEBP")])
+def test_too_many_pixels_are_refused(monkeypatch, limit, format):
+    monkeypatch.setattr(images, limit, 3000)
     with pytest.raises(ScenError, match="more than 3,000 pixels"):
-        decode(saved(NOISE, "PNG"))
+        decode(saved(NOISE, format))
 
 
 RAMP = np.linspace(0, 255, 64).round().reshape(8, 8)

@@ -78,7 +78,9 @@ def test_the_search_finds_what_comparing_all_pairs_does(count, kinds):
     generator = np.random.default_rng(count)
     kind = generator.integers(kinds, size=count)
     vectors = generator.normal(size=(kinds, 40))[kind] + generator.normal(0, 1e-2, (count, 40))
-    found = near_duplicates(vectors, lambda these, those: np.abs(these - those).max(axis=1) < 0.1)
+    found = near_duplicates(
+        vectors, lambda these, those: np.ptp(vectors[[these, those]], axis=0).max(axis=1) < 0.1
+    )
     assert found.tolist() == (kind[:, None] == kind).argmax(axis=1).tolist()
 
 

@@ -18,9 +18,8 @@ from scen.store.location import absolute
 _DEPTHS = 3
 _MOST_JSON_FILES = 20  # Where there are more, each belongs to one image.
 _PART_NUMBER = re.compile(r"-\d+-of-\d+.*|(?<=^part).\d+.*|^\d+(?=\.parquet$)")
-_NOT_LABELS = re.compile(
-    r"~\$|read.?me|licen[cs]e", re.IGNORECASE
-)  # The first is Excel's lock on an open file.
+# "~$" begins the name of Excel's lock on a file that is open.
+_NOT_LABELS = re.compile(r"~\$|read.?me|licen[cs]e", re.IGNORECASE)
 
 
 def candidate_files(tree: Tree, source: Source) -> list[str]:

@@ -63,7 +63,7 @@ def _without_table(tree: Tree, candidates: list[str], source: Source) -> Labels:
         if not candidates:
             raise
         key = min(candidates, key=lambda key: (not key.lower().endswith(cells.SUFFIXES), key.count("/"), key))
-        raise ScenError(f"{error}\n{_why_no_table(tree, key, source)}") from None
+        raise ScenError(f"{_why_no_table(tree, key, source)}\nOtherwise, {error}") from None
     loose = set(tree.images).difference(row.image for row in labels.rows)
     if broken := [key for key in loose if tree.entries[key].token == BROKEN_LINK]:
         raise ScenError(f"{tree.uri} has links to nothing: {examples(broken)}. Mend or remove them.")

@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scen.datasets.dataset import content_shards
-from scen.datasets.splitting.neighbours import Vectors, near_duplicates
+from scen.datasets.splitting.neighbours import Indices, Vectors, near_duplicates
 from scen.errors import DamagedFileError, ScenError
 from scen.images import THUMBNAIL_SIDE, thumbnail
 from scen.store.shards import Shards, image_shards, thumbnail_shards
@@ -32,9 +31,9 @@ def find_photos(store: Store, contents: Iterable[str], *, imported: bool) -> dic
         names, joined = sorted(group), bytearray()
         for name in names:
             joined += group.pop(name)
-        vectors = np.frombuffer(joined, "<f4" if imported else np.uint8).reshape(len(names), -1)
-        are_same = partial(_same_features, _spread(vectors)) if imported else _same_photos
-        photos.update(zip(names, (names[first] for first in near_duplicates(vectors, are_same)), strict=True))
+        rows = np.frombuffer(joined, "<f4" if imported else np.uint8).reshape(len(names), -1)
+        firsts = _first_features(rows) if imported else _first_thumbnails(rows)
+        photos.update(zip(names, (names[first] for first in firsts.tolist()), strict=True))
     return photos
 
 
@@ -56,11 +55,16 @@ def _readable(shards: Shards, contents: Collection[str]) -> Iterator[tuple[str, 
             yield from shards.read(group)
 
 
-def _same_photos(these: Vectors, those: Vectors) -> NDArray[np.bool_]:
-    change = these[:, :_PIXEL_BYTES].astype(np.float32) - those[:, :_PIXEL_BYTES]
-    same: NDArray[np.bool_] = np.einsum("nd,nd->n", change, change) < _FAR**2 * _PIXEL_BYTES
-    same[same] = _within_saving_noise(these[same], those[same])
-    return same
+def _first_thumbnails(thumbnails: Vectors) -> Indices:
+    pixels = thumbnails[:, :_PIXEL_BYTES]
+
+    def are_same(these: Indices, those: Indices) -> NDArray[np.bool_]:
+        change = pixels[these].astype(np.float32) - pixels[those]
+        same: NDArray[np.bool_] = np.einsum("nd,nd->n", change, change) < _FAR**2 * _PIXEL_BYTES
+        same[same] = _within_saving_noise(thumbnails[these[same]], thumbnails[those[same]])
+        return same
+
+    return near_duplicates(pixels, are_same)
 
 
 def _within_saving_noise(these: Vectors, those: Vectors) -> NDArray[np.bool_]:
@@ -91,12 +95,13 @@ def _within_saving_noise(these: Vectors, those: Vectors) -> NDArray[np.bool_]:
     return np.asarray(np.logical_and.reduce(checks))
 
 
-def _spread(features: Vectors) -> float:
-    """How much a typical feature varies between images."""
-    return float(np.median(features[:2000].std(axis=0)))
+def _first_features(features: Vectors) -> Indices:
+    spread = np.median(features[:2000].std(axis=0))  # How much a typical feature varies between images.
+    few = min(1, features.shape[1] / 16) ** 2  # Among rows of very few numbers, some are that near by chance.
 
+    def are_same(these: Indices, those: Indices) -> NDArray[np.bool_]:
+        """Whether each number differs by no more than rounding to bfloat16, or to a few decimals, does."""
+        rounding = few * (np.abs(features[these]) / 128 + spread / 25)
+        return np.asarray((np.abs(features[these] - features[those]) <= rounding).all(axis=1))
 
-def _same_features(spread: float, these: Vectors, those: Vectors) -> NDArray[np.bool_]:
-    """Whether each number differs by no more than rounding to bfloat16, or to a few decimals, explains."""
-    few = min(1, these.shape[1] / 16) ** 2  # Among rows of very few numbers, some are that near by chance.
-    return np.asarray((np.abs(these - those) <= few * (np.abs(these) / 128 + spread / 25)).all(axis=1))
+    return near_duplicates(features, are_same)

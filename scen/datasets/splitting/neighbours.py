@@ -19,7 +19,7 @@ _BLOCK = 2048  # Vectors at a time, which keeps temporary arrays small.
 
 Vectors = NDArray[Any]  # [N, D]
 Indices = NDArray[np.intp]
-AreSame = Callable[[Vectors, Vectors], NDArray[np.bool_]]  # Row by row.
+AreSame = Callable[[Indices, Indices], NDArray[np.bool_]]  # For each place, of the two vectors it names.
 
 
 def near_duplicates(vectors: Vectors, are_same: AreSame) -> Indices:
@@ -30,7 +30,7 @@ def near_duplicates(vectors: Vectors, are_same: AreSame) -> Indices:
     for _ in range(_ROUNDS):
         points = _project(vectors, generator)
         for these, those in _nearest_in_leaves(points, _leaves(points, generator), firsts):
-            same = are_same(vectors[these], vectors[those])
+            same = are_same(these, those)
             for this, that in zip(these[same].tolist(), those[same].tolist(), strict=True):
                 sets.join(this, that)
         firsts[list(sets.parents)] = [sets.find(member) for member in list(sets.parents)]

@@ -11,7 +11,7 @@ from scen.records import digest
 _PAIR_SHARE = 0.15  # The most that a held-out split takes of all pairs,
 _IMAGE_SHARE = 0.09  # and the most that those pairs may have of all images.
 _FEW_PAIRS = 3  # To reach this many, it may go further,
-_IMAGE_SHARE_FOR_FEW = 0.13  # as far as this.
+_IMAGE_SHARE_FOR_FEW = 0.14  # as far as this.
 _FEW_IMAGES = 3
 
 
