@@ -88,7 +88,7 @@ def test_look_alikes_take_a_few_comparisons_each():
     compared = []
     vectors = np.random.default_rng(0).normal(200, 1, (20_000, 30))
     near_duplicates(vectors, lambda these, _: compared.append(len(these)) or np.zeros(len(these), bool))
-    assert sum(compared) < 7 * len(vectors)
+    assert sum(compared) < 10 * len(vectors)
 
 
 def test_copies_share_a_made_split_and_are_counted(tmp_path, store):

@@ -83,6 +83,7 @@ def test_json_reads_like_text():
     records[2] |= {"object": 7, "state": ["None"], "boxes": [[1, 2], [3, 4]]}
     lines = "\n".join(map(json.dumps, records))
     assert read(json.dumps(records, indent=1), "labels.json") == EXPECTED
+    assert read(json.dumps(records), "labels.jsonl") == EXPECTED
     assert read(lines, "labels.jsonl") == read(lines, "labels.json") == EXPECTED
     with pytest.raises(ScenError, match="row 3: this is not JSON"):
         read(lines[:-1], "labels.jsonl")

@@ -46,9 +46,10 @@ class _Image(NamedTuple, Generic[K]):
 class _Importer:
     def __init__(self, store: Store) -> None:
         self._images, self._thumbnails = image_shards(store), thumbnail_shards(store)
+        self._stored = set(self._images).intersection(self._thumbnails)
 
     def has(self, content: str) -> bool:
-        return content in self._images and content in self._thumbnails
+        return content in self._stored
 
     def add(self, images: Iterable[_Image[K]], *, remote: bool = False) -> dict[K, Imported]:
         results: dict[K, Imported] = {}
@@ -68,7 +69,6 @@ class _Importer:
                     thumbnails[result.content] = small
                     yield result.content, data
 
-        self.has("")  # Both indexes are read before the threads ask for them.
         self._images.add(readable())
         self._thumbnails.add(thumbnails.items())
         return results
@@ -120,6 +120,8 @@ def import_files(tree: Tree, keys: Iterable[str], store: Store) -> dict[str, Imp
 
 def import_embedded(labels: Labels, store: Store) -> dict[int, Imported]:
     """The images whose bytes are in their table, by the position of their row."""
+    if not labels.embedded:
+        return {}
     importer = _Importer(store)
     results: dict[int, Imported] = {}
     for table in labels.embedded:

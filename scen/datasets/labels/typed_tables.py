@@ -43,7 +43,7 @@ def parquet_images(data: bytes, uri: str, column: str) -> Iterator[tuple[int, by
 
 def json_rows(lines: list[str], uri: str) -> NumberedRows:
     """A list of records, or one record on each line."""
-    if uri.lower().endswith(".json") and not _is_one_a_line(lines):
+    if not _is_one_a_line(lines, uri):
         records = _record_list(_parse("".join(lines), uri, 1), uri)
     else:
         records = {number: _parse(line, uri, number) for number, line in enumerate(lines, 1) if line.strip()}
@@ -59,9 +59,10 @@ def json_rows(lines: list[str], uri: str) -> NumberedRows:
     yield from ((number, map(record.get, header)) for number, record in records.items())
 
 
-def _is_one_a_line(lines: list[str]) -> bool:
-    """As Hugging Face's and pandas' to_json write it, whatever the suffix."""
-    return len(lines) > 1 and all(line.startswith("{") for line in lines[:2])
+def _is_one_a_line(lines: list[str], uri: str) -> bool:
+    """Programs write either form under either suffix, so the first lines decide where they can."""
+    starts = [line[0] for line in lines[:2]]
+    return starts == ["{", "{"] or not (uri.lower().endswith(".json") or starts[:1] == ["["])
 
 
 def _parse(text: str, uri: str, first_line: int) -> Any:

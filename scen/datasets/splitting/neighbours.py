@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from scen.datasets.splitting.groups import DisjointSets
 
-_ROUNDS = 6
+_ROUNDS = 8
 _LEAF = 64
 _DIMENSIONS = 24
 _BLOCK = 2048  # Vectors at a time, which keeps temporary arrays small.
