@@ -28,7 +28,7 @@ def score(
     `pairs` [P, 2] names each column's state and object, `truth` [N] is each image's column, and `seen` [P]
     marks the training pairs. With a `bias` that was chosen on other images, the deployed figures are added.
     """
-    matrix, names, columns, is_seen = (np.asarray(array) for array in (scores, pairs, truth, seen))
+    matrix, names, columns, is_seen = map(_as_array, (scores, pairs, truth, seen))
     _check(matrix, names, columns, is_seen)
     check_ranking(topk, bias)
     states, objects = (np.unique(part, return_inverse=True)[1] for part in names.T)
@@ -48,6 +48,13 @@ def score(
     mask, rows = torch.from_numpy(is_seen.astype(bool)), torch.from_numpy(columns.astype(np.int64))
     best = shortlist(scorer, ids[mask], ids[~mask], min(topk, len(ids)))
     return measure(best, Truth(ids[rows], mask[rows]), min(topk, len(ids)), object_count, bias)
+
+
+def _as_array(values: ArrayLike) -> np.ndarray:
+    """A tensor may be on any device, carry gradients, or have a precision that NumPy lacks."""
+    if not isinstance(values, Tensor):
+        return np.asarray(values)
+    return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
 
 
 def _check(scores: np.ndarray, pairs: np.ndarray, truth: np.ndarray, seen: np.ndarray) -> None:

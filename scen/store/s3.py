@@ -8,18 +8,22 @@ from pathlib import Path
 from typing import Any
 
 import boto3
-from botocore import exceptions
+from botocore import UNSIGNED
 from botocore.config import Config
+from botocore.exceptions import ClientError
 
-from scen.errors import ScenError, StorageUnavailableError
 from scen.store.location import Entry, absolute
+from scen.store.s3_errors import ERRORS, explain
 
 
 @cache
 def _client(_settings: tuple[tuple[str, str], ...]) -> Any:
     """One client for each set of AWS settings, since making one takes a tenth of a second."""
+    session = boto3.Session()
     config = Config(retries={"mode": "standard"}, max_pool_connections=64, connect_timeout=10)
-    return boto3.Session().client("s3", config=config)
+    if not session.get_credentials():  # A public bucket needs none.
+        config = config.merge(Config(signature_version=UNSIGNED))
+    return session.client("s3", config=config)
 
 
 class S3Prefix:
@@ -27,16 +31,18 @@ class S3Prefix:
         self.uri = absolute(uri)
         self._bucket, _, prefix = self.uri.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
-        with self._explained(""):
+        try:
             self._s3 = _client(tuple(item for item in os.environ.items() if item[0].startswith("AWS_")))
+        except ERRORS as error:
+            raise explain(error, self.uri) from None
 
     def read(self, key: str) -> bytes:
-        with self._explained(key):
+        with self._reading(key):
             data: bytes = self._s3.get_object(Bucket=self._bucket, Key=self._prefix + key)["Body"].read()
             return data
 
     def download(self, key: str, target: Path) -> None:
-        with self._explained(key):
+        with self._reading(key):
             self._s3.download_file(self._bucket, self._prefix + key, str(target))
 
     def write(self, key: str, data: bytes) -> None:
@@ -47,7 +53,7 @@ class S3Prefix:
         if not key:
             return None
         try:
-            with self._explained(key):
+            with self._reading(key):
                 head = self._s3.head_object(Bucket=self._bucket, Key=self._prefix + key)
         except FileNotFoundError:
             return None
@@ -68,36 +74,32 @@ class S3Prefix:
             self._s3.delete_object(Bucket=self._bucket, Key=self._prefix + key)
 
     @contextmanager
+    def _reading(self, key: str) -> Iterator[None]:
+        """Under a policy that is scoped to a prefix, S3 says Forbidden of a key that is merely not there."""
+        with self._explained(key):
+            try:
+                yield
+            except ClientError as error:
+                # A reply to HEAD has no text, so a listing that fails too is also the better explanation.
+                vague = error.response["Error"].get("Code") in ("400", "403", "AccessDenied")
+                if vague and self._is_absent(self._prefix + key):
+                    raise FileNotFoundError(f"{self.uri}/{key}") from None
+                raise
+
+    def _is_absent(self, name: str) -> bool:
+        try:
+            return self._first(name) != name
+        except ClientError:  # Rights to `photos/*` do not cover `photos`, but show that it is a folder.
+            return self._first(f"{name}/") is not None
+
+    def _first(self, prefix: str) -> str | None:
+        page = self._s3.list_objects_v2(Bucket=self._bucket, Prefix=prefix, MaxKeys=1)
+        return next((item["Key"] for item in page.get("Contents", ())), None)
+
+    @contextmanager
     def _explained(self, key: str) -> Iterator[None]:
-        uri = f"{self.uri}/{key}"
         try:
             yield
-        except exceptions.ClientError as error:
-            code = error.response["Error"]["Code"]
-            if code in ("NoSuchKey", "404"):
-                raise FileNotFoundError(uri) from None
-            if code == "NoSuchBucket":
-                raise ScenError(
-                    f"There is no bucket '{self._bucket}'. Create it, or check its name and AWS_ENDPOINT_URL."
-                ) from None
-            if error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500:
-                raise StorageUnavailableError(f"S3 failed on {uri} ({code}). Try again later.") from None
-            raise ScenError(
-                f"S3 refused {uri} ({code}). Check your AWS credentials and their rights to this bucket."
-            ) from None
-        except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError):
-            raise ScenError(
-                f"No AWS credentials for {self.uri}. "
-                "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
-            ) from None
-        except (
-            exceptions.ConnectionError,
-            exceptions.HTTPClientError,
-            exceptions.IncompleteReadError,
-            exceptions.FlexibleChecksumError,
-        ) as error:
-            raise StorageUnavailableError(
-                f"Cannot reach {uri} ({type(error).__name__}). Check the network and AWS_ENDPOINT_URL."
-            ) from None
-        except exceptions.BotoCoreError as error:
-            raise ScenError(f"Cannot use {self.uri}: {error}") from None
+        except ERRORS as error:
+            anonymous = self._s3.meta.config.signature_version is UNSIGNED
+            raise explain(error, f"{self.uri}/{key}", anonymous=anonymous) from None

@@ -31,15 +31,6 @@ def test_a_missing_bucket_is_named(bucket):
         S3Prefix(f"{bucket}-typo").write("a", b"")
 
 
-def test_missing_credentials_get_the_remedy(bucket, monkeypatch, tmp_path):
-    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
-    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
-    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "none"))
-    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "none"))
-    with pytest.raises(ScenError, match="Set AWS_ACCESS_KEY_ID"):
-        S3Prefix(bucket).read("a")
-
-
 def test_credentials_in_a_uri_are_refused_and_not_repeated():
     with pytest.raises(ScenError, match="cannot hold credentials") as error:
         S3Prefix("s3://key:hunter2@bucket/prefix")
