@@ -9,10 +9,13 @@ definitions:
     env:
       DO_NOT_TRACK: "1"
       PREFECT_SERVER_ANALYTICS_ENABLED: "false"
-      # The automation for lost workers listens for these.
-      PREFECT_FLOWS_HEARTBEAT_FREQUENCY: "30"
+      PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL: INFO
+      # infra.watchdog watches the deployments that have these.
+      SCEN_LOST_SECONDS: "{{ $SCEN_LOST_SECONDS }}"
+      SCEN_POD_WAIT_SECONDS: "{{ $SCEN_POD_WAIT_SECONDS }}"
   coordinator: &coordinator
     tags: [scen]
+    schedules: [] # Prefect then keeps those that the server has.
     work_pool:
       name: "{{ $SCEN_CPU_POOL }}"
       job_variables: *job_variables
@@ -29,18 +32,11 @@ deployments:
     name: train
     entrypoint: scen_flows.pipelines.train
     concurrency_limit: 4
-    schedules:
-      - slug: nightly
-        cron: "{{ $SCEN_NIGHTLY_CRON }}"
-        timezone: "{{ $SCEN_NIGHTLY_TIMEZONE }}"
-        active: "{{ $SCEN_NIGHTLY_ACTIVE }}"
-        parameters:
-          dataset:
-            uri: "{{ $SCEN_NIGHTLY_DATASET }}"
-          training:
-            # A placeholder gives text, which the server then parses.
-            __prefect_kind: json
-            value: "{{ $SCEN_NIGHTLY_TRAINING }}"
+
+  - <<: *coordinator
+    name: compare
+    entrypoint: scen_flows.pipelines.compare
+    concurrency_limit: 2
 
   - <<: *coordinator
     name: search
@@ -65,6 +61,7 @@ deployments:
   - name: job
     entrypoint: scen_flows.pipelines.job
     tags: [scen]
+    schedules: []
     concurrency_limit: 32
     work_pool:
       name: "{{ $SCEN_GPU_POOL }}"

@@ -12,7 +12,7 @@ from benchmarks.measure import Setting, process, scen, show
 from scen.results.query import query
 from scen.results.schemas import table_key, to_parquet
 from scen.store.store import open_store
-from scen_flows.embedded import prefect_api
+from scen_flows.server import prefect_api
 
 
 @contextmanager

@@ -1,32 +1,53 @@
-"""What a flow run shows in Prefect's UI."""
+"""What a flow run leaves on the server: tables for people, and its outcome or its failure as data."""
 
-import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from prefect.artifacts import create_markdown_artifact
-from prefect.logging.handlers import APILogHandler
+from prefect.artifacts import Artifact, create_markdown_artifact
+from prefect.logging import get_run_logger
 
+from scen import errors
+from scen.errors import ScenError
 from scen.pipeline.parameters import Outcome
-from scen.store.store import open_store
+from scen.pipeline.runner import Runner
+from scen.records import Record
 
-from .remote import OUTCOME_KEY
-from .summaries import outcome_tables
-
-
-def send_logs_to_prefect() -> None:
-    logger = logging.getLogger("scen")
-    logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
-    if not any(isinstance(handler, APILogHandler) for handler in logger.handlers):
-        logger.addHandler(APILogHandler(logging.INFO))
+OUTCOME_KEY = "scen-outcome"
+FAILURE_KEY = "scen-failure"
 
 
-def announce(outcome: Outcome, store: str) -> Outcome:
-    """The JSON is also how `--submit` learns the outcome, since flow results are not persisted."""
+class Failure(Record):
+    kind: str  # The name of a class in `scen.errors`.
+    message: str
+
+    def error_class(self) -> type[ScenError]:
+        found: type[ScenError] = vars(errors).get(self.kind, ScenError)
+        return found
+
+
+def show_outcome(runner: Runner, outcome: Outcome) -> None:
     from scen.results.formats import render
+
+    from .summaries import outcome_tables
 
     report = f"scen report {outcome.name or outcome.runs[0]}" if outcome.runs else None
     details = f"Scores are percent. For the details: `{report}`" if report else ""
-    for title, rows in outcome_tables(outcome, open_store(store)).items():
-        create_markdown_artifact(render(rows, "markdown"), f"scen-{title.lower()}", f"{title}. {details}")
-    document = outcome.model_dump_json(indent=2, exclude_none=True)
-    create_markdown_artifact(f"```json\n{document}\n```", OUTCOME_KEY, f"What this run left in {store}.")
-    return outcome
+    for title, rows in outcome_tables(outcome, runner.store).items():
+        table = render(rows, "markdown")
+        create_markdown_artifact(table, f"scen-{title.lower()}", f"{title}. {details}")
+        get_run_logger().info("%s. %s\n%s", title, details, table)
+    _leave(OUTCOME_KEY, outcome, f"What this run left in {runner.store.uri}.")
+
+
+@contextmanager
+def failure_recorded() -> Iterator[None]:
+    try:
+        yield
+    except ScenError as error:
+        _leave(FAILURE_KEY, Failure(kind=type(error).__name__, message=str(error)), "Why this run failed.")
+        raise
+
+
+def _leave(key: str, record: Record, description: str) -> None:
+    data = record.model_dump(mode="json", exclude_none=True)
+    Artifact(type="result", key=key, description=description, data=data).create()

@@ -1,32 +1,56 @@
-"""One try at a job: in a process on this machine, or as a flow run on the GPU pool."""
+"""Where attempts at jobs run: in processes on this machine, or as flow runs on the GPU pool."""
 
 import logging
 import multiprocessing
+import time
 import traceback
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from scen.errors import ScenError
+from scen.errors import ScenError, StorageUnavailableError
 from scen.pipeline.jobs import Job, run_job
 from scen.store.store import open_store
 
 from .children import start_child
 
-logger = logging.getLogger("scen.jobs")
+if TYPE_CHECKING:
+    from prefect.client.schemas.objects import FlowRun, State
 
-JOB_DEPLOYMENT = "scen-job/job"
+logger = logging.getLogger("scen.jobs")
 
 Status = Literal["running", "done", "lost"]
 
 
-class Attempt(Protocol):
-    def poll(self) -> Status:
-        """'lost' means crashed or pre-empted, which is worth another try. A job that failed raises."""
+class Attempts(Protocol):
+    """Numbered slots, each of which holds one attempt at a job."""
 
-    def cancel(self) -> None: ...
+    def start(self, slot: int, job: Job) -> None: ...
+
+    def wait(self, slots: Sequence[int]) -> list[Status]:
+        """After a pause. 'lost' is crashed or pre-empted, and worth another attempt. A failure raises."""
+
+    def cancel(self, slot: int) -> None: ...
 
 
-class ProcessAttempt:
+class Processes:
+    def __init__(self, store: str, devices: Sequence[str], slots: int) -> None:
+        self._store, self._devices, self._slots = store, devices, slots
+        self._processes: dict[int, _Process] = {}
+
+    def start(self, slot: int, job: Job) -> None:
+        device = self._devices[slot % len(self._devices)]
+        self._processes[slot] = _Process(job, self._store, device, self._slots)
+
+    def wait(self, slots: Sequence[int]) -> list[Status]:
+        time.sleep(0.05)
+        return [self._processes[slot].poll() for slot in slots]
+
+    def cancel(self, slot: int) -> None:
+        self._processes[slot].cancel()
+
+
+class _Process:
     def __init__(self, job: Job, store: str, device: str, siblings: int) -> None:
         self._messages, sender = multiprocessing.Pipe(duplex=False)
         self._process = start_child(_work, job, store, device, siblings, sender)
@@ -78,24 +102,36 @@ def _work(job: Job, store: str, device: str, siblings: int, parent: Connection) 
         parent.send(RuntimeError(f"The job to {job.title} failed:\n{traceback.format_exc()}"))
 
 
-class PoolAttempt:
-    def __init__(self, job: Job, store: str) -> None:
-        from .remote import submit
+class Pool:
+    """Flow runs on the GPU pool."""
 
-        self._title = job.title
-        self._run = submit(JOB_DEPLOYMENT, {"job": job, "store": store}, name=job.title)
-        if notice := self._run.missing_worker():
+    def __init__(self, store: str) -> None:
+        from .remote import Server  # The jobs' processes import this module, and need no Prefect.
+
+        self._store, self._server = store, Server()
+        self._runs: dict[int, FlowRun] = {}
+
+    def start(self, slot: int, job: Job) -> None:
+        run = self._server.submit("job", {"job": job, "store": self._store}, job.title)
+        if not self._runs and (notice := self._server.missing_worker(run)):
             logger.warning("%s", notice)
+        self._runs[slot] = run
 
-    def poll(self) -> Status:
-        from .remote import ending
+    def wait(self, slots: Sequence[int]) -> list[Status]:
+        self._server.pause()
+        runs = [self._runs[slot] for slot in slots]
+        return list(map(self._status, runs, self._server.states([run.id for run in runs])))
 
-        state = self._run.state()
+    def cancel(self, slot: int) -> None:
+        self._server.cancel(self._runs[slot].id)
+
+    def _status(self, run: "FlowRun", state: "State[Any]") -> Status:
+        if not state.is_final():
+            return "running"
+        if state.is_completed():
+            return "done"
         if state.is_crashed():
             return "lost"
-        if state.is_final() and not state.is_completed():
-            raise ScenError(f"The job to {self._title} {ending(state)}")
-        return "done" if state.is_completed() else "running"
-
-    def cancel(self) -> None:
-        self._run.cancel()
+        error = self._server.error(run.id, state, f"The job to {run.name}")
+        # The job has waited for storage already, so its coordinator does not do that again.
+        raise ScenError(str(error)) if isinstance(error, StorageUnavailableError) else error

@@ -2,18 +2,16 @@
 
 import logging
 import os
-import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
-
-from prefect.context import FlowRunContext
 
 from scen.devices import parse_devices
 from scen.errors import ScenError
 from scen.pipeline.jobs import Job, run_job
 from scen.store.store import open_store
 
-from .attempts import Attempt, PoolAttempt, ProcessAttempt
+from .attempts import Attempts, Pool, Processes
+from .context import deployed_run
 from .remote import MAX_ATTEMPTS
 
 logger = logging.getLogger("scen.jobs")
@@ -21,7 +19,7 @@ logger = logging.getLogger("scen.jobs")
 
 def width() -> int:
     """How many jobs run at once by default."""
-    return int(os.environ.get("SCEN_POOL_WIDTH", "8")) if _is_deployed() else len(devices())
+    return int(os.environ.get("SCEN_POOL_WIDTH") or 8) if deployed_run() else len(devices())
 
 
 def devices() -> list[str]:
@@ -35,46 +33,45 @@ def fan_out(
     slots: int | None = None,
     on_lost: Callable[[int], None] = lambda place: None,
 ) -> None:
-    """`on_lost` hears a lost job's place in `jobs` before its next try. A job that fails stops them all."""
+    """`on_lost` hears a lost job's place in `jobs` before its next attempt. A failure stops them all."""
     slots = min(slots or width(), len(jobs))
-    if slots == 1 and not _is_deployed():
+    if deployed_run():
+        run_all(jobs, Pool(store), slots, on_lost)
+    elif slots > 1:
+        run_all(jobs, Processes(store, devices(), slots), slots, on_lost)
+    else:
         for job in jobs:
             run_job(job, open_store(store), devices()[0])
-        return
 
-    waiting = deque((place, 1) for place in range(len(jobs)))
-    running: dict[int, tuple[int, int, Attempt]] = {}
+
+def run_all(jobs: Sequence[Job], attempts: Attempts, slots: int, on_lost: Callable[[int], None]) -> None:
+    waiting = deque(range(len(jobs)))
+    running: dict[int, int] = {}  # Each busy slot's job, by its place.
+    losses: Counter[int] = Counter()
     try:
         while waiting or running:
             for slot in range(slots):
                 if waiting and slot not in running:
-                    place, tries = waiting.popleft()
-                    running[slot] = place, tries, _start(jobs[place], store, slot, slots)
-            time.sleep(1 if _is_deployed() else 0.05)
-            for slot, (place, tries, attempt) in list(running.items()):
-                if (status := attempt.poll()) != "running":
+                    attempts.start(slot, jobs[waiting[0]])
+                    running[slot] = waiting.popleft()
+            busy = list(running)
+            for slot, status in zip(busy, attempts.wait(busy), strict=True):
+                if status == "done":
                     del running[slot]
-                if status == "lost":
-                    on_lost(place)
-                    if tries == MAX_ATTEMPTS:
-                        raise ScenError(
-                            f"The job to {jobs[place].title} crashed {tries} times. Check its worker's "
-                            "memory and log, then run the same command again to go on."
-                        )
-                    logger.warning("The job to %s was lost. Starting it again.", jobs[place].title)
-                    waiting.appendleft((place, tries + 1))
+                elif status == "lost":
+                    on_lost(place := running.pop(slot))
+                    losses[place] += 1
+                    _allow_another_attempt(jobs[place], losses[place])
+                    waiting.appendleft(place)
     finally:
-        for _, _, attempt in running.values():
-            attempt.cancel()
+        for slot in running:
+            attempts.cancel(slot)
 
 
-def _start(job: Job, store: str, slot: int, slots: int) -> Attempt:
-    if _is_deployed():
-        return PoolAttempt(job, store)
-    return ProcessAttempt(job, store, devices()[slot % len(devices())], slots)
-
-
-def _is_deployed() -> bool:
-    """`prefect.runtime.deployment` would ask the server each time."""
-    context = FlowRunContext.get()
-    return bool(context and context.flow_run and context.flow_run.deployment_id)
+def _allow_another_attempt(job: Job, losses: int) -> None:
+    if losses == MAX_ATTEMPTS:
+        raise ScenError(
+            f"The job to {job.title} crashed {losses} times. Check its worker's memory and log, "
+            "then run the same command again to go on."
+        )
+    logger.warning("The job to %s was lost. Starting it again.", job.title)

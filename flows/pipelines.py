@@ -1,6 +1,10 @@
 """One flow for each command that makes something. prefect.yaml deploys them."""
 
+from collections.abc import Callable
+from typing import Annotated
+
 from prefect import flow
+from pydantic import Field
 
 from scen.datasets.source import Source
 from scen.pipeline import commands
@@ -8,72 +12,105 @@ from scen.pipeline.jobs import Job, run_job
 from scen.pipeline.parameters import Outcome, Search, Splits, Training
 from scen.pipeline.runner import Runner
 
-from .artifacts import announce, send_logs_to_prefect
+from . import forms
+from .artifacts import failure_recorded, show_outcome
+from .context import deployed_run, run_name
 from .fanout import devices
+from .heartbeat import heartbeat
+from .logs import hide_tracebacks_of_bad_input, logs_sent
 from .remote import stop_earlier_jobs
 from .runner import FlowRunner
 
-send_logs_to_prefect()
+hide_tracebacks_of_bad_input()
+
+StoreUri = Annotated[
+    str,
+    Field(description="Where data, models and results are kept: an s3:// URI, or a shared absolute path."),
+]
+RunName = Annotated[
+    str, Field(description="A run's id or a unique start of it, latest:NAME for a dataset's, or latest.")
+]
+Methods = Annotated[
+    tuple[str, ...],
+    Field(description="Built-in names, or package.module:Class. By default, all the built-in ones."),
+]
+OtherDataset = Annotated[Source | None, Field(description="By default, the run's own.")]
+ScoredSplits = Annotated[Splits, Field(description="'val' leaves the test split unscored.")]
+OwnMethod = Annotated[
+    str | None, Field(description="For a run of your own method, its package.module:Class. Else nothing.")
+]
 
 _DEFAULT = Training()
 
 
-@flow(name="scen-stage", flow_run_name="stage {dataset.uri}", persist_result=False)
-def stage(dataset: Source, store: str) -> Outcome:
+@flow(name="scen-stage", flow_run_name=run_name, persist_result=False, retries=0)
+def stage(dataset: Source, store: StoreUri) -> Outcome:
     """Check a dataset and copy it into the store."""
-    return announce(commands.stage(FlowRunner(store), dataset), store)
+    return _coordinate(commands.stage, store, dataset)
 
 
-@flow(name="scen-train", flow_run_name="train {dataset.uri}", persist_result=False)
-def train(dataset: Source, store: str, training: Training = _DEFAULT) -> Outcome:
+@flow(name="scen-train", flow_run_name=run_name, persist_result=False, retries=0)
+def train(dataset: Source, store: StoreUri, training: Training = _DEFAULT) -> Outcome:
     """Stage a dataset, train on it, and publish the results."""
-    stop_earlier_jobs()
-    return announce(commands.train(FlowRunner(store), dataset, training), store)
+    return _coordinate(commands.train, store, dataset, training)
 
 
-@flow(name="scen-compare", flow_run_name="compare {dataset.uri}", persist_result=False)
+@flow(name="scen-compare", flow_run_name=run_name, persist_result=False, retries=0)
 def compare(
-    dataset: Source, store: str, methods: tuple[str, ...] = (), training: Training = _DEFAULT
+    dataset: Source, store: StoreUri, methods: Methods = (), training: Training = _DEFAULT
 ) -> Outcome:
-    """Train several methods on the same features, splits and seeds. By default, all the built-in ones."""
-    stop_earlier_jobs()
-    return announce(commands.compare(FlowRunner(store), dataset, training, methods), store)
+    """Train several methods on the same features, splits and seeds."""
+    return _coordinate(commands.compare, store, dataset, training, methods)
 
 
-@flow(name="scen-ablate", flow_run_name="ablate {dataset.uri}", persist_result=False)
-def ablate(dataset: Source, store: str, training: Training = _DEFAULT) -> Outcome:
+@flow(name="scen-ablate", flow_run_name=run_name, persist_result=False, retries=0)
+def ablate(dataset: Source, store: StoreUri, training: Training = _DEFAULT) -> Outcome:
     """Train the paper's four ablation rows on the same features and seeds."""
-    stop_earlier_jobs()
-    return announce(commands.ablate(FlowRunner(store), dataset, training), store)
+    return _coordinate(commands.ablate, store, dataset, training)
 
 
-@flow(name="scen-search", flow_run_name="search {search.study}", persist_result=False)
-def search(dataset: Source, store: str, search: Search, training: Training = _DEFAULT) -> Outcome:
+@flow(name="scen-search", flow_run_name=run_name, persist_result=False, retries=0)
+def search(dataset: Source, store: StoreUri, search: Search, training: Training = _DEFAULT) -> Outcome:
     """Search on validation, then train the best and the starting config on fresh seeds."""
-    stop_earlier_jobs()
-    return announce(commands.search(FlowRunner(store), dataset, search, training), store)
+    return _coordinate(commands.search, store, dataset, search, training)
 
 
-@flow(name="scen-evaluate", flow_run_name="evaluate {run}", persist_result=False)
+@flow(name="scen-evaluate", flow_run_name=run_name, persist_result=False, retries=0)
 def evaluate(
-    run: str, store: str, dataset: Source | None = None, splits: Splits = "all", method: str | None = None
+    run: RunName,
+    store: StoreUri,
+    dataset: OtherDataset = None,
+    splits: ScoredSplits = "all",
+    method: OwnMethod = None,
 ) -> Outcome:
     """Score a run on its own dataset, or on another."""
-    stop_earlier_jobs()
-    return announce(commands.evaluate(FlowRunner(store), run, dataset, splits, method), store)
+    return _coordinate(commands.evaluate, store, run, dataset, splits, method)
 
 
-@flow(name="scen-publish", flow_run_name="publish {store}", persist_result=False)
-def publish(store: str) -> Outcome:
+@flow(name="scen-publish", flow_run_name=run_name, persist_result=False, retries=0)
+def publish(store: StoreUri) -> Outcome:
     """Write whatever the tables lack of the store's finished runs."""
-    return announce(commands.publish(FlowRunner(store)), store)
+    return _coordinate(commands.publish, store)
 
 
-@flow(name="scen-job", persist_result=False)
-def job(job: Job, store: str) -> None:
-    """One share of another flow's work, on a GPU worker."""
+@flow(name="scen-job", persist_result=False, retries=0)
+def job(job: Job, store: StoreUri) -> None:
+    """One share of another flow's work, on a GPU worker. The other deployments start these."""
 
     def do_job(runner: Runner) -> None:
         run_job(job, runner.store, devices()[0])
 
-    FlowRunner(store).step(do_job)
+    with heartbeat(), logs_sent(to_parent=True), failure_recorded():
+        FlowRunner(forms.shared_path(store, "`store`")).step(do_job)
+
+
+def _coordinate(command: Callable[..., Outcome], store: str, *parameters: object) -> Outcome:
+    with heartbeat(), logs_sent(), failure_recorded(), forms.errors_reworded():
+        if run := deployed_run():
+            store = forms.shared_path(store.strip(), "`store`")
+            parameters = tuple(map(forms.checked, parameters))
+            stop_earlier_jobs(run)
+        runner = FlowRunner(store)
+        outcome = command(runner, *parameters)
+        runner.step(show_outcome, outcome)
+        return outcome

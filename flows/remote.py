@@ -1,120 +1,133 @@
 """Flow runs that workers execute."""
 
 import logging
-import re
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any, cast
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar, cast
+from uuid import UUID
 
+import httpx
 from prefect import get_client
-from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter, LogFilter, WorkerFilter
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter, WorkerFilter
 from prefect.client.schemas.objects import FlowRun, State
+from prefect.client.schemas.sorting import ArtifactSort, FlowRunSort
 from prefect.deployments import run_deployment
 from prefect.exceptions import ObjectNotFound
-from prefect.runtime import flow_run
 from prefect.states import Cancelling
 from pydantic_core import to_jsonable_python
 
 from scen.errors import ScenError
 from scen.pipeline.parameters import Outcome
 
+from .artifacts import FAILURE_KEY, OUTCOME_KEY, Failure
+
 logger = logging.getLogger("scen.jobs")
 
-OUTCOME_KEY = "scen-outcome"
-MAX_ATTEMPTS = 3
+T = TypeVar("T")
 
-_REACTION_SECONDS = 60  # How long the server may take to resubmit a run, or a worker to stop one.
+MAX_ATTEMPTS = 3  # Of a job or a coordinator. An attempt is one process's try at it.
+RESUBMITTED = "Resubmitted"  # The state in which a crashed coordinator waits for its next attempt.
+REACTION_SECONDS = 90  # How long the watchdog may take to resubmit a run, or a worker to stop one.
+
+_PAGE = 200  # The most that the server gives at once.
 
 
-class RemoteRun:
-    def __init__(self, run: FlowRun) -> None:
-        self.id, self.name = run.id, run.name
-        self._run = run
-        self._lines_read = 0
+class Server:
+    """Prefect's API, asked seldom, since Cloud limits requests, and patiently, since servers restart."""
+
+    def __init__(self, patience: float = 600) -> None:
+        self._patience = patience
         self._client = get_client(sync_client=True)
+        self._submitted = time.monotonic()
 
-    def state(self) -> State[Any]:
+    def ask(self, question: Callable[[SyncPrefectClient], T]) -> T:
+        deadline = time.monotonic() + self._patience
+        while True:
+            try:
+                return question(self._client)
+            except httpx.HTTPError as error:
+                refused = isinstance(error, httpx.HTTPStatusError) and error.response.status_code < 500
+                if refused or time.monotonic() >= deadline:
+                    raise ScenError(f"The Prefect server failed: {str(error) or repr(error)}") from None
+            time.sleep(5)
+
+    def pause(self) -> None:
+        """A second between looks at new runs, which may be short, and five between looks at old ones."""
+        time.sleep(min(1 + (time.monotonic() - self._submitted) / 30, 5))
+
+    def submit(self, command: str, parameters: Mapping[str, object], name: str, *tags: str) -> FlowRun:
+        deployment = f"scen-{command}/{command}"
+        self._submitted = time.monotonic()
         try:
-            self._run = self._client.read_flow_run(self.id)
+            run = run_deployment(
+                deployment,
+                parameters=to_jsonable_python(parameters),
+                flow_run_name=name,
+                tags=tags,
+                timeout=0,
+            )
         except ObjectNotFound:
-            raise ScenError(f"Flow run {self.id} was deleted.") from None
-        return cast(State[Any], self._run.state)
+            raise ScenError(
+                f"The server has no deployment {deployment}. In the project's folder: python -m infra.setup"
+            ) from None
+        return cast(FlowRun, run)
 
-    def cancel(self) -> None:
-        # The server refuses this once the run has ended.
-        self._client.set_flow_run_state(self.id, Cancelling())
+    def find(self, **criteria: object) -> list[FlowRun]:
+        wanted = FlowRunFilter.model_validate(criteria)
+        newest = FlowRunSort.EXPECTED_START_TIME_DESC
+        return self.ask(lambda client: client.read_flow_runs(flow_run_filter=wanted, sort=newest))
 
-    def missing_worker(self) -> str | None:
+    def states(self, ids: Sequence[UUID]) -> list[State[Any]]:
+        """One request for all of them."""
+        pages = (self.find(id={"any_": ids[start : start + _PAGE]}) for start in range(0, len(ids), _PAGE))
+        found = {run.id: run.state for page in pages for run in page if run.state}
+        if deleted := set(ids) - set(found):
+            raise ScenError(f"Flow run {deleted.pop()} was deleted.")
+        return [found[id] for id in ids]
+
+    def attempts(self, id: UUID) -> int:
+        """Prefect's own count leaves out those that were lost before they ran."""
+        history = self.ask(lambda client: client.read_flow_run_states(id))
+        return 1 + sum(state.name == RESUBMITTED for state in history)
+
+    def cancel(self, id: UUID) -> None:
+        self._client.set_flow_run_state(id, Cancelling())  # The server refuses this once the run has ended.
+
+    def missing_worker(self, run: FlowRun) -> str | None:
         """A notice, if the run's pool has nobody to take it."""
-        pool = str(self._run.work_pool_name)
+        pool = str(run.work_pool_name)
         online = WorkerFilter.model_validate({"status": {"any_": ["ONLINE"]}})
-        if self._client.read_workers_for_work_pool(pool, online):
+        if self.ask(lambda client: client.read_workers_for_work_pool(pool, online)):
             return None
         return f"No worker of the pool '{pool}' is online. The run waits for one."
 
-    def follow(self) -> Iterator[str]:
-        """News of a coordinator, until it completes. Any other end raises."""
-        if notice := self.missing_worker():
-            yield notice
-        shown, changed = None, time.monotonic()
-        while not (state := self.state()).is_completed():
-            yield from self._new_lines()
-            if state.name != shown:
-                yield (shown := str(state.name))
-                changed = time.monotonic()
-            resubmitted = state.is_crashed() and 0 < self._run.run_count < MAX_ATTEMPTS
-            if state.is_final() and not (resubmitted and time.monotonic() - changed < _REACTION_SECONDS):
-                remedy = " The same command goes on from what has been saved." if state.is_crashed() else ""
-                raise ScenError(f"The flow run {ending(state)}{remedy}")
-            time.sleep(1)
-        yield from self._new_lines()
+    def outcome(self, id: UUID) -> Outcome:
+        return Outcome.model_validate(self._artifact(id, OUTCOME_KEY))
 
-    def _new_lines(self) -> list[str]:
-        """What SCEN has logged since the last call, such as the images that staging left out."""
-        wanted = LogFilter.model_validate({"flow_run_id": {"any_": [self.id]}})
-        logs = self._client.read_logs(wanted, offset=self._lines_read)
-        self._lines_read += len(logs)
-        return [log.message for log in logs if log.name.startswith("scen.")]
+    def error(self, id: UUID, state: State[Any], subject: str) -> ScenError:
+        """Why a run ended badly, as the class of error that it raised."""
+        data = self._artifact(id, FAILURE_KEY) if state.is_failed() else None
+        failure = Failure.model_validate(data or {"kind": "ScenError", "message": state.message or ""})
+        return failure.error_class()(f"{subject} ended as {state.name}. {failure.message}".strip())
 
-    def outcome(self) -> Outcome:
-        wanted = ArtifactFilter.model_validate(
-            {"flow_run_id": {"any_": [self.id]}, "key": {"any_": [OUTCOME_KEY]}}
-        )
-        (artifact, *_) = self._client.read_artifacts(artifact_filter=wanted)
-        return Outcome.model_validate_json(re.sub(r"^```json\n|\n```$", "", str(artifact.data)))
+    def _artifact(self, id: UUID, key: str) -> object:
+        wanted = ArtifactFilter.model_validate({"flow_run_id": {"any_": [id]}, "key": {"any_": [key]}})
+        newest = ArtifactSort.CREATED_DESC
+        found = self.ask(lambda client: client.read_artifacts(artifact_filter=wanted, sort=newest, limit=1))
+        return found[0].data if found else None
 
 
-def ending(state: State[Any]) -> str:
-    cause = re.sub(r"^Flow run encountered an exception: (ScenError: )?", "", state.message or "")
-    return f"ended as {state.name}. {cause}".strip()
-
-
-def submit(deployment: str, parameters: Mapping[str, object], name: str | None = None) -> RemoteRun:
-    try:
-        run = run_deployment(
-            deployment, parameters=to_jsonable_python(parameters), flow_run_name=name, timeout=0
-        )
-    except ObjectNotFound:
-        raise ScenError(
-            f"The server has no deployment {deployment}. In the project's folder: python -m infra.setup"
-        ) from None
-    return RemoteRun(cast(FlowRun, run))
-
-
-def stop_earlier_jobs() -> None:
+def stop_earlier_jobs(coordinator: FlowRun) -> None:
     """A killed coordinator's jobs go on unwatched, and would keep GPUs and trials from its successor."""
-    if flow_run.run_count < 2:
+    if coordinator.run_count < 2:
         return
-    unfinished = FlowRunFilter.model_validate(
-        {
-            "parent_flow_run_id": {"any_": [flow_run.id]},
-            "state": {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING", "CANCELLING"]}},
-        }
-    )
-    jobs = [RemoteRun(run) for run in get_client(sync_client=True).read_flow_runs(flow_run_filter=unfinished)]
+    server = Server()
+    unfinished = {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING", "CANCELLING"]}}
+    jobs = server.find(parent_flow_run_id={"any_": [coordinator.id]}, state=unfinished)
     for job in jobs:
         logger.info("Stopping the job to %s, which an earlier attempt left.", job.name)
-        job.cancel()
-    deadline = time.monotonic() + _REACTION_SECONDS
-    while time.monotonic() < deadline and not all(job.state().is_final() for job in jobs):
-        time.sleep(1)
+        server.cancel(job.id)
+    ids, deadline = [job.id for job in jobs], time.monotonic() + REACTION_SECONDS
+    while time.monotonic() < deadline and not all(state.is_final() for state in server.states(ids)):
+        server.pause()

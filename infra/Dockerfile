@@ -17,7 +17,9 @@ RUN apt-get update \
     && install --directory --owner scen /cache
 
 # Gigabytes that a change to the source should not fetch again.
-RUN pip install --no-cache-dir torch torchvision
+# cu130 needs NVIDIA's driver 580 and a Turing or newer card. With less, build with --build-arg CUDA=cu126.
+ARG CUDA=cu130
+RUN pip install --no-cache-dir torch torchvision --index-url "https://download.pytorch.org/whl/${CUDA}"
 
 WORKDIR /app
 COPY . .

@@ -6,6 +6,7 @@ x-scen: &scen
   pull_policy: never
   init: true
   restart: unless-stopped
+  stop_grace_period: 1m # Docker's own 10 s would kill each service here before it has stopped.
   environment: &client
     PREFECT_API_URL: http://prefect:4200/api
     PREFECT_API_AUTH_STRING: scen:${SCEN_PREFECT_PASSWORD:?see docs/cluster.md}
@@ -17,6 +18,8 @@ x-scen: &scen
     SCEN_STUDY_STORAGE: postgresql://scen:${SCEN_POSTGRES_PASSWORD:?see docs/cluster.md}@postgres/studies
     SCEN_CPU_POOL: ${SCEN_CPU_POOL:-}
     SCEN_GPU_POOL: ${SCEN_GPU_POOL:-}
+    SCEN_POOL_WIDTH: ${SCEN_POOL_WIDTH:-8}
+    SCEN_CHECKPOINT_SECONDS: ${SCEN_CHECKPOINT_SECONDS:-30}
 
 x-worker: &worker
   <<: *scen
@@ -28,6 +31,7 @@ services:
   postgres:
     image: postgres:18
     restart: unless-stopped
+    stop_grace_period: 1m
     environment:
       POSTGRES_USER: scen
       POSTGRES_PASSWORD: ${SCEN_POSTGRES_PASSWORD}
@@ -44,9 +48,10 @@ services:
   seaweedfs:
     image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
+    stop_grace_period: 1m
     command: >-
       server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false
-      -master.volumeSizeLimitMB=1024 -volume.max=1000
+      -master.volumeSizeLimitMB=1024 -volume.max=1000 -volume.preStopSeconds=0
       -s3 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0 -s3.config=/etc/seaweedfs/s3.json
     configs:
       - { source: s3, target: /etc/seaweedfs/s3.json }
@@ -59,11 +64,12 @@ services:
 
   prefect:
     <<: *scen
-    build: { context: .., dockerfile: infra/Dockerfile }
+    build: { context: .., dockerfile: infra/Dockerfile, args: { CUDA: "${SCEN_CUDA:-cu130}" } }
     command: prefect server start --host 0.0.0.0
     environment:
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://scen:${SCEN_POSTGRES_PASSWORD}@postgres/prefect
       PREFECT_SERVER_API_AUTH_STRING: scen:${SCEN_PREFECT_PASSWORD}
+      PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
       PREFECT_SERVER_UI_API_URL: /api
       PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT: "false"
     ports: ["${SCEN_BIND:-127.0.0.1}:4200:4200"]
@@ -85,6 +91,7 @@ services:
       SCEN_NIGHTLY_CRON: ${SCEN_NIGHTLY_CRON:-}
       SCEN_NIGHTLY_TIMEZONE: ${SCEN_NIGHTLY_TIMEZONE:-}
       SCEN_LOST_SECONDS: ${SCEN_LOST_SECONDS:-}
+      SCEN_POD_WAIT_SECONDS: ${SCEN_POD_WAIT_SECONDS:-}
     depends_on:
       prefect: { condition: service_healthy }
       seaweedfs: { condition: service_healthy }

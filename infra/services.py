@@ -76,6 +76,8 @@ class Services:
         settings = {
             "PREFECT_SERVER_DATABASE_CONNECTION_URL": self._database("postgresql+asyncpg", "prefect"),
             "PREFECT_SERVER_API_AUTH_STRING": self.environment()["PREFECT_API_AUTH_STRING"],
+            # In memory, they would be lost at a restart, while the slots that they hold stay taken.
+            "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
             "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
             "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(self._folder / "ui"),
         }

@@ -12,15 +12,13 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.filters import DeploymentFilter, FlowFilter
 from prefect.client.schemas.responses import DeploymentResponse
-from prefect.events.schemas.automations import AutomationCore
 from prefect.exceptions import ObjectAlreadyExists
-from prefect.settings import get_current_settings
 from prefect.workers.process import ProcessWorker
 
-from flows.embedded import prefect_api
+from flows.server import require_server
 from infra import settings
-from infra.automations import TAG, automations
 from infra.command import pool_name, run_command
+from infra.schedules import TRAIN, Nightly, dataset_of, describe, set_schedule
 from scen.errors import ScenError
 
 DEFINITION = Path(__file__).resolve().parent.parent / "prefect.yaml"
@@ -29,25 +27,21 @@ _POOLS = {"cpu": "Coordinators, which stage, wait and publish.", "gpu": "Jobs, w
 
 
 def main() -> None:
-    """Create or update SCEN's pools, deployments and automations on the server at PREFECT_API_URL."""
-    if not get_current_settings().api.url:
-        raise ScenError("Set PREFECT_API_URL to the server, such as http://127.0.0.1:4200/api.")
-    values, lost_seconds = settings.placeholders(), settings.lost_seconds()
-    with prefect_api(), get_client(sync_client=True) as client:
+    """Create or update SCEN's pools and deployments on the server at PREFECT_API_URL."""
+    values, nightly = settings.placeholders(), Nightly.from_environment()
+    require_server()
+    with get_client(sync_client=True) as client:
         _deployments(client)  # Refuses before anything has changed.
         for role, description in _POOLS.items():
             _create_pool(client, pool_name(role), description)
         _deploy(values)
+        _remove_leftovers(client)
+        if nightly:
+            set_schedule(client, nightly)
         deployments = _deployments(client)
-        jobs = [each.id for each in deployments if each.work_pool_name == pool_name("gpu")]
-        coordinators = [each.id for each in deployments if each.id not in jobs]
-        for automation in automations(coordinators, jobs, lost_seconds):
-            _apply(client, automation)
     print(f"Deployed {len(deployments)} flows to the pools {pool_name('cpu')} and {pool_name('gpu')}.")
-    if dataset := values["SCEN_NIGHTLY_DATASET"]:
-        print(f"{dataset} is trained at '{values['SCEN_NIGHTLY_CRON']}', {values['SCEN_NIGHTLY_TIMEZONE']}.")
-    else:
-        print("Nightly training is off, as SCEN_NIGHTLY_DATASET is not set.")
+    schedules = [describe(each.name, schedule) for each in deployments for schedule in each.schedules]
+    print("\n".join(schedules) or "Nothing is scheduled. SCEN_NIGHTLY_DATASET adds a nightly run.")
 
 
 def _deployments(client: SyncPrefectClient) -> list[DeploymentResponse]:
@@ -80,19 +74,22 @@ def _create_pool(client: SyncPrefectClient, name: str, description: str) -> None
 
 def _deploy(values: dict[str, str]) -> None:
     command = [sys.executable, "-m", "prefect", "--no-prompt", "deploy", "--all"]
-    done = subprocess.run(
-        command, cwd=DEFINITION.parent, env=os.environ | values, text=True, capture_output=True
-    )
+    environment = os.environ | values | {"PREFECT_DEPLOYMENTS_CLEAR_SCHEDULES_ON_EMPTY": "false"}
+    done = subprocess.run(command, cwd=DEFINITION.parent, env=environment, text=True, capture_output=True)
     if done.returncode:
         raise ScenError(f"Prefect could not apply {DEFINITION}:\n{done.stdout}{done.stderr}")
 
 
-def _apply(client: SyncPrefectClient, wanted: AutomationCore) -> None:
-    ours = [each for each in client.read_automations_by_name(wanted.name) if TAG in each.tags]
-    if not ours:
-        client.create_automation(wanted)
-    elif AutomationCore(**ours[0].model_dump()) != wanted:  # An update forgets the runs that it watches.
-        client.update_automation(ours[0].id, wanted)
+def _remove_leftovers(client: SyncPrefectClient) -> None:
+    """Release 0.1.0 made automations, which would work against the watchdog, and a schedule of no dataset."""
+    for name in ("scen-lost-worker", "scen-lost-start", "scen-interrupted", "scen-resubmit"):
+        for automation in client.read_automations_by_name(name):
+            if "scen" in automation.tags:
+                client.delete_automation(automation.id)
+    train = client.read_deployment_by_name(TRAIN)
+    for schedule in train.schedules:
+        if schedule.slug == "nightly" and not dataset_of(schedule):
+            client.delete_deployment_schedule(train.id, schedule.id)
 
 
 if __name__ == "__main__":

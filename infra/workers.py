@@ -5,18 +5,19 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from flows.server import bypass_proxies
 from infra.command import pool_name, run_command
-from infra.processes import Process
+from infra.processes import Supervisor
 from scen.devices import parse_devices
 from scen.errors import ScenError
 
 _COORDINATORS = 16  # They mostly wait. The deployments' own limits come first.
+_TRY_GPU = "from scen.devices import open_device; open_device('cuda')"
 
 
 def main(
@@ -25,26 +26,27 @@ def main(
         str | None,
         Option(metavar="LIST", help="For 'gpu': GPUs as in 0,2,3, or cpu,cpu. By default, every GPU."),
     ] = None,
+    watchdog: Annotated[bool, Option(help="Also look after lost runs. Some machine must.")] = True,
 ) -> None:
-    """Start one worker for the cpu pool, or one for each GPU."""
+    """Start one worker for the cpu pool, or one for each GPU that works."""
     if not os.environ.get("PREFECT_API_URL"):
         raise ScenError("Set PREFECT_API_URL to the server, such as http://127.0.0.1:4200/api.")
+    bypass_proxies()
     if pool == "cpu":
         limit, pins = _COORDINATORS, [_pin("cpu", [])]
     else:
-        limit, pins = 1, device_settings(devices, visible_gpus())
-    with ExitStack() as cleanup:
-        workers = {}
+        limit, pins = 1, _working(device_settings(devices, visible_gpus()))
+    with Supervisor(patience=10) as supervisor:
+        if watchdog:
+            supervisor.start("The watchdog", [sys.executable, "-m", "infra.watchdog"], {})
         for number, pin in enumerate(pins):
             name = f"{socket.gethostname()}-{os.getpid()}-{pool}{number}"
-            workers[name] = _start(name, pool_name(pool), limit, pin)
-            cleanup.callback(workers[name].stop)
+            supervisor.start(f"Worker {name}", *_worker(name, pool_name(pool), limit, pin))
         while True:
             time.sleep(5)
-            for name, worker in workers.items():
-                if worker.has_ended():
-                    print(f"Worker {name} has ended. Starting it again.", file=sys.stderr)
-                    worker.restart()
+            for name in supervisor.ended():
+                print(f"{name} has ended. Starting it again.", file=sys.stderr)
+                supervisor.restart(name)
 
 
 def visible_gpus() -> list[str]:
@@ -56,6 +58,30 @@ def visible_gpus() -> list[str]:
         return subprocess.check_output(query, text=True).split()
     except (OSError, subprocess.CalledProcessError):
         return []
+
+
+def working_gpus(gpus: list[str]) -> list[str]:
+    """Says what is wrong with the others. A worker on one would take jobs from the rest, and fail them."""
+    working = []
+    for gpu in gpus:
+        # In a process of its own, since a GPU's memory stays taken by whoever has opened it.
+        environment = os.environ | {"CUDA_VISIBLE_DEVICES": gpu}
+        trial = subprocess.run(
+            [sys.executable, "-c", _TRY_GPU], env=environment, text=True, capture_output=True
+        )
+        if trial.returncode:
+            reason = trial.stderr.strip().rpartition("\n")[2].removeprefix("scen.errors.ScenError: ")
+            print(f"No worker is started on the device {gpu}. {reason}", file=sys.stderr)
+        else:
+            working.append(gpu)
+    return working
+
+
+def _working(pins: list[dict[str, str]]) -> list[dict[str, str]]:
+    usable = ["", *working_gpus([gpu for pin in pins if (gpu := pin["CUDA_VISIBLE_DEVICES"])])]
+    if not (pins := [pin for pin in pins if pin["CUDA_VISIBLE_DEVICES"] in usable]):
+        raise ScenError("No GPU of this machine works, for the reasons above.")
+    return pins
 
 
 def device_settings(devices: str | None, gpus: list[str]) -> list[dict[str, str]]:
@@ -76,14 +102,14 @@ def _pin(device: str, gpus: list[str]) -> dict[str, str]:
     return {"SCEN_DEVICES": "cuda", "CUDA_VISIBLE_DEVICES": gpus[index]}
 
 
-def _start(name: str, pool: str, limit: int, pin: dict[str, str]) -> Process:
+def _worker(name: str, pool: str, limit: int, pin: dict[str, str]) -> tuple[list[str], dict[str, Any]]:
     command = [sys.executable, "-m", "prefect", "worker", "start", "--type", "process"]
     options = ["--name", name, "--pool", pool, "--limit", str(limit), "--no-create-pool-if-not-found"]
     # The pools' command is plain `python`, which must be this one.
     path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-    # Every job waits for a worker's next query, which by default is up to 10 s away.
-    environment = {"PREFECT_WORKER_QUERY_SECONDS": "2", **os.environ, **pin, "PATH": path}
-    return Process([*command, *options], patience=10, env=environment)
+    # Every job waits for a worker's next query. Prefect Cloud limits requests, so there it is Prefect's 10 s.
+    pace = {} if os.environ.get("PREFECT_API_KEY") else {"PREFECT_WORKER_QUERY_SECONDS": "2"}
+    return [*command, *options], {"env": {**pace, **os.environ, **pin, "PATH": path}}
 
 
 if __name__ == "__main__":

@@ -2,12 +2,11 @@
 
 import os
 
-from scen.devices import open_device, parse_devices
-from scen.errors import ScenError
+from scen.devices import find_gpu, open_device, parse_devices
 from scen.pipeline.parameters import Outcome
 from scen.store.store import open_store
 
-from ..embedded import prefect_api
+from ..server import prefect_api, require_server
 from . import terminal
 from .options import Launch
 from .parsing import portable
@@ -23,7 +22,7 @@ def run(flow: str, launch: Launch, **parameters: object) -> None:
     else:
         open_store(store).check()
         _use_devices(launch.devices)
-        with prefect_api(), terminal.logs_and_bars():
+        with terminal.logs_and_bars(), prefect_api():
             from .. import pipelines
 
             try:
@@ -38,30 +37,31 @@ def run(flow: str, launch: Launch, **parameters: object) -> None:
 def _use_devices(text: str | None) -> None:
     names = parse_devices(text)
     for name in set(names) - {"auto", "cpu"}:
-        open_device(name)
+        # Several devices are each opened by a process of their own.
+        (find_gpu if len(names) > 1 else open_device)(name)
     os.environ["SCEN_DEVICES"] = ",".join(names)
 
 
 def _submit(flow: str, launch: Launch, parameters: dict[str, object]) -> Outcome | None:
-    from prefect.settings import get_current_settings
     from prefect.utilities.urls import url_for
 
-    from ..remote import submit
+    from ..context import COMMAND_TAG, default_name
+    from ..following import follow
+    from ..remote import Server
 
-    if not get_current_settings().api.url:
-        raise ScenError("--submit needs a Prefect server. Set PREFECT_API_URL.")
-    with prefect_api():
-        remote = submit(f"scen-{flow}/{flow}", parameters)
-        terminal.say(f"Submitted flow run {remote.id}. It goes on if you stop this command.")
-        if page := url_for("flow-run", obj_id=remote.id):
-            terminal.say(f"Its jobs and their progress: {page}")
-        if not launch.wait:
-            if launch.json:
-                terminal.print_json({"flow_run": str(remote.id)})
-            return None
-        for news in remote.follow():
-            terminal.say(news)
-        return remote.outcome()
+    require_server()
+    server = Server()
+    run = server.submit(flow, parameters, default_name(flow, parameters), COMMAND_TAG)
+    terminal.say(f"Submitted flow run {run.id}. It goes on if you stop this command.")
+    if page := url_for("flow-run", obj_id=run.id):
+        terminal.say(f"Its jobs and their progress: {page}")
+    if not launch.wait:
+        if launch.json:
+            terminal.print_json({"flow_run": str(run.id)})
+        return None
+    for news in follow(server, run):
+        terminal.say(news)
+    return server.outcome(run.id)
 
 
 def _show(flow: str, outcome: Outcome, launch: Launch) -> None:

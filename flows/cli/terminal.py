@@ -4,13 +4,13 @@ import json
 import logging
 import math
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal, cast
 
 from rich.console import Console
 
+from scen import progress
 from scen.results.formats import Format, display, printable, render
 
 if TYPE_CHECKING:
@@ -67,15 +67,13 @@ class _Handler(logging.Handler):
         super().__init__()
         self._bars = bars
         self._tasks: dict[str, TaskID] = {}
-        self._printed = time.monotonic()
+        if not sys.stderr.isatty():
+            self.addFilter(progress.Throttle())
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.name != "scen.progress":
-            say(record.getMessage())
-        elif sys.stderr.isatty():
+        if record.name == progress.logger.name and sys.stderr.isatty():
             self._advance(*cast(tuple[str, int, int, str], record.args))
-        elif time.monotonic() - self._printed > 10:  # A log file gets a line now and then.
-            self._printed = time.monotonic()
+        else:
             say(record.getMessage())
 
     def _advance(self, label: str, done: int, total: int, note: str) -> None:

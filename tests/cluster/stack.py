@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 import boto3
 import httpx
@@ -71,6 +72,18 @@ class Cluster:
     def deployment(self, name):
         return self.api("GET", f"/deployments/name/scen-{name}/{name}")
 
+    def fill_in(self, command, name=None, **parameters):
+        """Start a deployment, as its form does."""
+        path = f"/deployments/{self.deployment(command)['id']}/create_flow_run"
+        return self.api("POST", path, parameters=parameters, **({"name": name} if name else {}))["id"]
+
+    def ending(self, id):
+        eventually(lambda: self.run(id)["state_type"] in ("COMPLETED", "FAILED", "CANCELLED"))
+        return self.run(id)["state"]
+
+    def history(self, id):
+        return [state["name"] for state in self.http.get(f"/flow_run_states/?flow_run_id={id}").json()]
+
     def run(self, id):
         return self.api("GET", f"/flow_runs/{id}")
 
@@ -84,8 +97,25 @@ class Cluster:
         rows = self.api("POST", "/logs/filter", logs={"flow_run_id": {"any_": ids}})
         return [row["message"] for row in rows]
 
+    def set_state(self, id, type, name=None):
+        return self.api(
+            "POST", f"/flow_runs/{id}/set_state", state={"type": type, "name": name or type.title()}
+        )
+
     def cancel(self, id):
-        self.api("POST", f"/flow_runs/{id}/set_state", state={"type": "CANCELLING"})
+        self.set_state(id, "CANCELLING")
+
+    @contextmanager
+    def no_gpu_free(self):
+        """Coordinators wait for their jobs, at no cost."""
+        self.api("PATCH", "/work_pools/gpu", is_paused=True)
+        try:
+            yield
+        finally:
+            waiting = {"type": {"any_": ["SCHEDULED"]}}
+            for job in self.runs(deployment_id={"any_": [self.deployment("job")["id"]]}, state=waiting):
+                self.cancel(job["id"])
+            self.api("PATCH", "/work_pools/gpu", is_paused=False)
 
 
 class Command:

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 
 import pytest
@@ -34,6 +35,10 @@ def test_a_killed_coordinator_goes_on_from_the_checkpoint_and_cancelling_it_stop
     successor = cluster.jobs(id)[1]["id"]
     command.meanwhile(lambda: any(line.startswith("Resuming") for line in cluster.logs(successor)))
 
+    progress = re.compile(r"^Training \S+: \d+ of 100000, validation \d", re.MULTILINE)
+    command.meanwhile(lambda: progress.search(command.errors()))
+    command.meanwhile(lambda: 0 < len(list(filter(progress.match, cluster.logs(successor)))) < 20)
+
     cluster.cancel(id)
     assert "ended as Cancelled" in command.refusal()
     eventually(lambda: states(cluster, id) == ["Cancelled", "Cancelled"])
@@ -41,18 +46,10 @@ def test_a_killed_coordinator_goes_on_from_the_checkpoint_and_cancelling_it_stop
 
 
 def test_a_coordinator_has_three_attempts(cluster, submit):
-    cluster.api("PATCH", "/work_pools/gpu", is_paused=True)  # So the coordinator waits, at no cost.
-    command = submit("train", *ENDLESS)
-    id = command.flow_run()
-    try:
+    with cluster.no_gpu_free():
+        command = submit("train", *ENDLESS)
         for attempt in (1, 2, 3):
             kill_attempt(cluster, command, attempt)
         assert "ended as Crashed" in command.refusal()
-    finally:
-        for job in cluster.jobs(id):
-            cluster.cancel(job["id"])
-        cluster.api("PATCH", "/work_pools/gpu", is_paused=False)
-    history = [
-        state["name"] for state in cluster.http.get("/flow_run_states/", params={"flow_run_id": id}).json()
-    ]
-    assert (history.count("Crashed"), history.count("AwaitingRetry"), history[-1]) == (3, 2, "Crashed")
+    history = cluster.history(command.flow_run())
+    assert (history.count("Crashed"), history.count("Resubmitted"), history[-1]) == (3, 2, "Crashed")

@@ -8,7 +8,8 @@ import pytest
 from prefect.utilities.templating import apply_values
 
 from infra import settings
-from infra.workers import device_settings, visible_gpus
+from infra.schedules import Nightly
+from infra.workers import device_settings, visible_gpus, working_gpus
 from scen.errors import ScenError
 from tests.support import ROOT
 
@@ -45,6 +46,15 @@ def test_compose_binds_to_loopback_with_authentication():
     assert services["prefect"]["build"]["context"] == str(ROOT)
 
 
+def test_compose_passes_its_settings_on_and_lets_services_stop():
+    services = json.loads(compose_config(PASSWORDS | {"SCEN_POOL_WIDTH": "3", "SCEN_CUDA": "cu126"}).stdout)[
+        "services"
+    ]
+    assert services["cpu-worker"]["environment"]["SCEN_POOL_WIDTH"] == "3"
+    assert services["prefect"]["build"]["args"] == {"CUDA": "cu126"}
+    assert {each["stop_grace_period"] for each in services.values()} == {"1m0s"}
+
+
 @pytest.mark.parametrize("name", PASSWORDS)
 def test_compose_has_no_default_password(name):
     done = compose_config(PASSWORDS | {name: ""})
@@ -56,6 +66,9 @@ def test_a_kubernetes_job_gets_a_gpu_a_cache_and_shared_memory():
     defaults = {name: each.get("default") for name, each in template["variables"]["properties"].items()}
     pod = apply_values(template["job_configuration"], defaults)["job_manifest"]["spec"]["template"]["spec"]
     assert pod["containers"][0]["resources"]["limits"] == {"nvidia.com/gpu": 1, "memory": "16Gi"}
+    assert pod["containers"][0]["resources"]["requests"] == {"cpu": "4"}
+    assert (pod["serviceAccountName"], pod["imagePullSecrets"]) == ("default", [])
+    assert [toleration["key"] for toleration in pod["tolerations"]] == ["nvidia.com/gpu"]
     assert pod["volumes"] == [
         {"name": "cache", "persistentVolumeClaim": {"claimName": "scen-cache"}},
         {"name": "shared-memory", "emptyDir": {"medium": "Memory", "sizeLimit": "4Gi"}},
@@ -75,6 +88,11 @@ def test_a_missing_gpu_is_refused(devices, message):
         device_settings(devices, [])
 
 
+def test_no_worker_is_started_on_a_gpu_that_does_not_work(capsys):
+    assert working_gpus(["GPU-absent"]) == []
+    assert "on the device GPU-absent. There is no GPU 0" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
@@ -92,4 +110,4 @@ def test_a_bad_setting_is_refused(monkeypatch, name, value, message):
     monkeypatch.setenv(name, value)
     with pytest.raises(ScenError, match=message):
         settings.placeholders()
-        settings.lost_seconds()
+        Nightly.from_environment()

@@ -15,7 +15,8 @@ STORE = "s3://scen/nightly-store"
 def fire(cluster):
     """Move the nightly schedule to a few seconds from now, and wait for the run that the server makes."""
     deployment = cluster.deployment("train")
-    path = f"/deployments/{deployment['id']}/schedules/{deployment['schedules'][0]['id']}"
+    (schedule,) = (each for each in deployment["schedules"] if str(each["slug"]).startswith("nightly-photos"))
+    path = f"/deployments/{deployment['id']}/schedules/{schedule['id']}"
 
     def scheduled_in(seconds):
         at = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=seconds)
@@ -26,8 +27,8 @@ def fire(cluster):
     # A busy scheduler can miss a moment that is so near.
     (run,) = next(filter(None, map(scheduled_in, (5, 10, 30, 90))))
     assert run["auto_scheduled"]
-    eventually(lambda: cluster.run(run["id"])["state_type"] in ("COMPLETED", "FAILED", "CRASHED"))
-    assert cluster.run(run["id"])["state_type"] == "COMPLETED", cluster.logs(run["id"])
+    assert cluster.ending(run["id"])["name"] == "Completed", cluster.logs(run["id"])
+    assert cluster.run(run["id"])["name"] == "train s3://scen/photos"
     return cluster.jobs(run["id"])
 
 
@@ -51,12 +52,13 @@ def fetched(relay, prefix):
 
 def test_the_schedule_trains_from_s3_and_then_does_only_what_is_new(cluster, relay, inputs, tmp_path):
     photos = tiny.draw(tmp_path / "photos", each=9)
-    cluster.set_up(
+    said = cluster.set_up(
         SCEN_STORE=STORE,
         SCEN_NIGHTLY_DATASET=cluster.upload(photos, "photos"),
         SCEN_NIGHTLY_CONFIG=inputs.config,
         SCEN_NIGHTLY_CRON="0 0 29 2 *",
     )
+    assert said.count("Scheduled: train s3://scen/") == 3  # Those from before the restart stay.
     elsewhere = {"SCEN_STORE": STORE, "SCEN_CACHE": str(tmp_path / "cache")}
 
     forget(cluster, relay)

@@ -3,11 +3,12 @@ import json
 import httpx
 import pytest
 
+from tests.cluster.restart import RARELY
 from tests.support import ROOT
 
 pytestmark = pytest.mark.cluster
 
-CLOCKS = {"updated", "last_polled", "status"}
+CLOCKS = {"updated", "last_polled", "status", "active_slots"}
 
 
 def timeless(value):
@@ -21,24 +22,23 @@ def everything(cluster):
     return {kind: cluster.api("POST", f"/{kind}/filter") for kind in kinds}
 
 
-def test_a_second_set_up_changes_nothing(servers):
-    theirs = servers.api(
-        "POST",
-        "/automations/",
-        name="scen-lost-worker",
-        trigger={"type": "event", "posture": "Reactive", "expect": ["their.event"]},
-        actions=[{"type": "do-nothing"}],
-    )
+def test_another_set_up_changes_nothing_but_what_an_old_release_left(servers):
+    def automation(*tags):
+        trigger = {"type": "event", "posture": "Reactive", "expect": ["their.event"]}
+        fields = {"name": "scen-lost-worker", "trigger": trigger, "actions": [{"type": "do-nothing"}]}
+        return servers.api("POST", "/automations/", tags=tags, **fields)
+
+    theirs, train = automation(), servers.deployment("train")
     servers.api("PATCH", "/work_pools/gpu", description="Edited by the team.")
-    assert "Nightly training is off" in servers.set_up()
     before = everything(servers)
-    servers.set_up()
+    automation("scen")  # This and an empty schedule are what release 0.1.0 left.
+    empty = {"slug": "nightly", "schedule": {"cron": RARELY}, "parameters": {"dataset": {"uri": ""}}}
+    servers.http.post(f"/deployments/{train['id']}/schedules", json=[empty]).raise_for_status()
+    servers.set_up(SCEN_STORE=train["parameters"]["store"])
     after = everything(servers)
 
     assert timeless(after) == timeless(before)
-    assert {each["updated"] for each in after["automations"]} == {e["updated"] for e in before["automations"]}
-    assert len(after["automations"]) == 5
-    assert servers.api("GET", f"/automations/{theirs['id']}")["actions"] == theirs["actions"]
+    assert [each["id"] for each in after["automations"]] == [theirs["id"]]
     assert servers.api("GET", "/work_pools/gpu")["description"] == "Edited by the team."
     ours = {
         each["name"]: (each["work_pool_name"], each["global_concurrency_limit"]["limit"])
@@ -46,13 +46,11 @@ def test_a_second_set_up_changes_nothing(servers):
         if each["tags"] == ["scen"]
     }
     assert ours == {
-        **dict.fromkeys(["stage", "search", "ablate"], ("cpu", 2)),
+        **dict.fromkeys(["stage", "search", "ablate", "compare"], ("cpu", 2)),
         **dict.fromkeys(["train", "evaluate"], ("cpu", 4)),
         "publish": ("cpu", 1),
         "job": ("gpu", 32),
     }
-    (nightly,) = servers.deployment("train")["schedules"]
-    assert (nightly["active"], nightly["schedule"]["cron"]) == (False, "0 2 * * *")
 
 
 def test_a_teams_own_kubernetes_pool_is_used_as_it_is(servers):

@@ -4,14 +4,14 @@ import io
 import json
 import os
 import signal
-import uuid
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 import optuna
 import psycopg
 import pyarrow.parquet as pq
 import pytest
+
+from scen.search.study import open_storage
 
 pytestmark = pytest.mark.cluster
 
@@ -24,20 +24,10 @@ class Study(NamedTuple):
 
 
 def start_quiet_run(cluster):
-    """Someone else's deployment, whose run beats once and then not for a long time."""
+    """Someone else's deployment, whose run gives no sign of life."""
     flow = cluster.api("POST", "/flows/", name="backup")
     deployment = cluster.api("POST", "/deployments/", name="theirs", flow_id=flow["id"])["id"]
     run = cluster.api("POST", f"/deployments/{deployment}/create_flow_run", state={"type": "RUNNING"})["id"]
-    heartbeat = {
-        "id": str(uuid.uuid4()),
-        "occurred": datetime.now(UTC).isoformat(),
-        "event": "prefect.flow-run.heartbeat",
-        "resource": {"prefect.resource.id": f"prefect.flow-run.{run}"},
-        "related": [
-            {"prefect.resource.id": f"prefect.deployment.{deployment}", "prefect.resource.role": "deployment"}
-        ],
-    }
-    cluster.http.post("/events", json=[heartbeat]).raise_for_status()
     return run
 
 
@@ -83,7 +73,7 @@ def test_the_budget_is_exact_although_a_worker_was_killed(cluster, study):
     assert study.outcome["best_config"] == "s3://scen/store/studies/first/best.yaml"
 
 
-def test_the_server_notices_the_lost_worker_and_the_coordinator_replaces_its_job(cluster, study):
+def test_the_watchdog_notices_the_lost_worker_and_the_coordinator_replaces_its_job(cluster, study):
     searches = [job["state"] for job in cluster.jobs(study.flow_run) if job["name"].startswith("search")]
     assert sorted(state["name"] for state in searches) == ["Completed", "Completed", "Crashed"]
     assert "Its worker was silent for 45 s." in [state["message"] for state in searches]
@@ -95,6 +85,17 @@ def test_the_launcher_starts_the_killed_worker_again(cluster, study):
 
 def test_someone_elses_flow_that_was_quiet_for_longer_is_left_alone(cluster, study):
     assert cluster.run(study.quiet_run)["state_name"] == "Running"
+
+
+def test_a_study_outlives_a_connection_that_postgresql_drops(servers, store, monkeypatch):
+    url = servers.environment["SCEN_STUDY_STORAGE"]
+    monkeypatch.setenv("SCEN_STUDY_STORAGE", f"{url}?application_name=idle")
+    study = optuna.create_study(storage=open_storage(store, "idle"), study_name="idle")
+    study.tell(study.ask(), 1.0)
+    with psycopg.connect(url) as database:
+        drop = "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE application_name = 'idle'"
+        assert database.execute(drop).fetchall() == [(True,)]
+    assert [trial.value for trial in study.get_trials()] == [1.0]
 
 
 def database_rows(url):

@@ -2,8 +2,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+from prefect.settings import temporary_settings
 
+from scen.errors import DamagedFileError
+from scen_flows.attempts import Pool
+from scen_flows.fanout import run_all
 from tests.cluster.stack import eventually
+from tests.flows.damaged import damaged_job
 
 pytestmark = pytest.mark.cluster
 
@@ -27,6 +32,7 @@ def test_submit_prints_the_runs_that_the_tables_hold(cluster, early):
 def test_the_coordinator_is_on_the_cpu_pool_and_each_seed_on_the_gpu_pool(cluster, early):
     jobs = cluster.jobs(early.flow_run())
     assert cluster.run(early.flow_run())["work_pool_name"] == "cpu"
+    assert cluster.run(early.flow_run())["name"] == "train s3://scen/tiny"
     assert [job["name"] for job in jobs] == ["extract tiny", *(f"train {id}" for id in early.json()["runs"])]
     assert {job["work_pool_name"] for job in jobs} == {"gpu"}
 
@@ -53,7 +59,17 @@ def test_a_run_shows_its_results_and_logs_on_the_server(cluster, early):
         "POST", "/artifacts/filter", artifacts={"flow_run_id": {"any_": [early.flow_run()]}}
     )
     assert sorted(artifact["key"] for artifact in artifacts) == ["scen-outcome", "scen-results"]
-    eventually(lambda: any("32 train, 20 val, 20 test" in line for line in cluster.logs(early.flow_run())))
+    assert early.json() in [artifact["data"] for artifact in artifacts]
+    (table,) = (artifact["data"] for artifact in artifacts if artifact["key"] == "scen-results")
+    eventually(lambda: any(table in line for line in cluster.logs(early.flow_run())))
+    assert any("32 train, 20 val, 20 test" in line for line in cluster.logs(early.flow_run()))
+
+
+def test_a_damaged_file_reaches_the_coordinator_as_its_class(cluster, store):
+    settings = {"api.url": cluster.environment["PREFECT_API_URL"]}
+    settings["api.auth_string"] = cluster.environment["PREFECT_API_AUTH_STRING"]
+    with temporary_settings(settings), pytest.raises(DamagedFileError, match=r"ended as Failed.*is damaged"):
+        run_all([damaged_job(store)], Pool(store.uri), 1, on_lost=print)
 
 
 def test_a_password_in_a_uri_never_reaches_the_server(servers):

@@ -29,6 +29,20 @@ def prefect_url(tmp_path_factory):
 
 
 @pytest.fixture
+def api(prefect_url):
+    """Points this process at the server, and gives a client."""
+    from prefect import get_client
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+    from prefect.settings import temporary_settings
+
+    with temporary_settings({"api.url": prefect_url}), get_client(sync_client=True) as client:
+        yield client
+        EventsWorker.drain_all(timeout=30)
+        APILogWorker.drain_all(timeout=30)
+
+
+@pytest.fixture
 def config_file(tmp_path, quick):
     (path := tmp_path / "quick.yaml").write_text(json.dumps(quick))
     return path
