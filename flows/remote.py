@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import httpx
 from prefect import get_client
@@ -19,12 +19,14 @@ from pydantic_core import to_jsonable_python
 
 from scen.errors import ScenError
 from scen.pipeline.parameters import Outcome
+from scen.records import Record
 
 from .artifacts import FAILURE_KEY, OUTCOME_KEY, Failure
 
 logger = logging.getLogger("scen.jobs")
 
 T = TypeVar("T")
+R = TypeVar("R", bound=Record)
 
 MAX_ATTEMPTS = 3  # Of a job or a coordinator. An attempt is one process's try at it.
 RESUBMITTED = "Resubmitted"  # The state in which a crashed coordinator waits for its next attempt.
@@ -59,13 +61,17 @@ class Server:
     def submit(self, command: str, parameters: Mapping[str, object], name: str, *tags: str) -> FlowRun:
         deployment = f"scen-{command}/{command}"
         self._submitted = time.monotonic()
+        plain, key = to_jsonable_python(parameters), uuid4().hex  # With the key, asking twice makes one run.
         try:
-            run = run_deployment(
-                deployment,
-                parameters=to_jsonable_python(parameters),
-                flow_run_name=name,
-                tags=tags,
-                timeout=0,
+            run = self.ask(
+                lambda _: run_deployment(
+                    deployment,
+                    parameters=plain,
+                    flow_run_name=name,
+                    tags=tags,
+                    idempotency_key=key,
+                    timeout=0,
+                )
             )
         except ObjectNotFound:
             raise ScenError(
@@ -103,19 +109,19 @@ class Server:
         return f"No worker of the pool '{pool}' is online. The run waits for one."
 
     def outcome(self, id: UUID) -> Outcome:
-        return Outcome.model_validate(self._artifact(id, OUTCOME_KEY))
+        return self._record(id, OUTCOME_KEY, Outcome) or Outcome()
 
     def error(self, id: UUID, state: State[Any], subject: str) -> ScenError:
         """Why a run ended badly, as the class of error that it raised."""
-        data = self._artifact(id, FAILURE_KEY) if state.is_failed() else None
-        failure = Failure.model_validate(data or {"kind": "ScenError", "message": state.message or ""})
+        recorded = self._record(id, FAILURE_KEY, Failure) if state.is_failed() else None
+        failure = recorded or Failure(kind="ScenError", message=state.message or "")
         return failure.error_class()(f"{subject} ended as {state.name}. {failure.message}".strip())
 
-    def _artifact(self, id: UUID, key: str) -> object:
+    def _record(self, id: UUID, key: str, kind: type[R]) -> R | None:
         wanted = ArtifactFilter.model_validate({"flow_run_id": {"any_": [id]}, "key": {"any_": [key]}})
         newest = ArtifactSort.CREATED_DESC
         found = self.ask(lambda client: client.read_artifacts(artifact_filter=wanted, sort=newest, limit=1))
-        return found[0].data if found else None
+        return kind.model_validate_json(str(found[0].data)) if found else None
 
 
 def stop_earlier_jobs(coordinator: FlowRun) -> None:

@@ -94,7 +94,7 @@ def test_a_study_outlives_a_connection_that_postgresql_drops(servers, store, mon
     study.tell(study.ask(), 1.0)
     with psycopg.connect(url) as database:
         drop = "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE application_name = 'idle'"
-        assert database.execute(drop).fetchall() == [(True,)]
+        assert set(database.execute(drop).fetchall()) == {(True,)}
     assert [trial.value for trial in study.get_trials()] == [1.0]
 
 

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -59,9 +60,9 @@ def test_a_run_shows_its_results_and_logs_on_the_server(cluster, early):
         "POST", "/artifacts/filter", artifacts={"flow_run_id": {"any_": [early.flow_run()]}}
     )
     assert sorted(artifact["key"] for artifact in artifacts) == ["scen-outcome", "scen-results"]
-    assert early.json() in [artifact["data"] for artifact in artifacts]
-    (table,) = (artifact["data"] for artifact in artifacts if artifact["key"] == "scen-results")
-    eventually(lambda: any(table in line for line in cluster.logs(early.flow_run())))
+    data = {artifact["key"]: artifact["data"] for artifact in artifacts}
+    assert json.loads(data["scen-outcome"]) == early.json()
+    eventually(lambda: any(data["scen-results"] in line for line in cluster.logs(early.flow_run())))
     assert any("32 train, 20 val, 20 test" in line for line in cluster.logs(early.flow_run()))
 
 

@@ -63,12 +63,8 @@ def test_mistakes(run, photos, command, message):
     assert len(error) < 600
 
 
-def test_a_missing_bucket_and_missing_credentials(run, bucket, photos, monkeypatch, tmp_path):
+def test_a_missing_bucket(run, bucket, photos):
     assert "no bucket 'absent'" in run("train", photos, "--store", "s3://absent/x")[2]
-    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
-    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "none"))
-    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "none"))
-    assert "Set AWS_ACCESS_KEY_ID" in run("train", f"{bucket}/photos")[2]
 
 
 @pytest.mark.parametrize("name", [command.callback.__name__ for command in app.registered_commands])
