@@ -4,7 +4,7 @@ import logging
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partialmethod
 from urllib.parse import urlsplit
 from urllib.request import getproxies
@@ -22,23 +22,23 @@ _LOOPBACK = ("127.0.0.1", "localhost")
 def prefect_api() -> Iterator[None]:
     """PREFECT_API_URL must answer. A profile is for other projects too, so its faults stop nothing."""
     bypass_proxies()
-    if os.environ.get("PREFECT_API_URL"):
-        require_server()
-    elif not _profile_has_server():
-        with embedded_server():
+    with ExitStack() as cleanup:
+        if os.environ.get("PREFECT_API_URL"):
+            require_server()
+        elif not _profile_has_server():
+            cleanup.enter_context(embedded_server())
             _ignore_proxies()
-            yield
-        return
-    yield
+        yield
 
 
 def require_server() -> None:
     """Fail, naming the server, unless Prefect's settings lead to one that lets us in."""
-    from prefect import get_client
-    from prefect.settings import get_current_settings, temporary_settings
-
-    if not (url := get_current_settings().api.url):
+    if not (url := _api_url()):
         raise ScenError("This needs a Prefect server. Set PREFECT_API_URL, as in http://127.0.0.1:4200/api.")
+
+    from prefect import get_client
+    from prefect.settings import temporary_settings
+
     bypass_proxies()
     if urlsplit(url).hostname in _LOOPBACK:
         _ignore_proxies()
@@ -68,22 +68,28 @@ def _explain(url: str, error: BaseException) -> str:
     return f"{server} does not answer ({status or type(error).__name__}). Start it, or change {source}."
 
 
+def _api_url() -> str | None:
+    warnings.filterwarnings("ignore", "Failed to (create the Prefect home|load profiles)")  # We say so too.
+    try:
+        from prefect.context import get_settings_context  # This reads the settings.
+    except (ValueError, OSError) as error:  # Its text may quote a secret.
+        raise ScenError(
+            f"Your Prefect profiles or PREFECT_* variables cannot be read ({type(error).__name__})."
+        ) from None
+    return get_settings_context().settings.api.url
+
+
 def _profile_has_server() -> bool:
-    warnings.filterwarnings("ignore", "Failed to (create the Prefect home|load profiles)")  # We say so below.
+    url = None
     try:
-        from prefect.context import get_settings_context
-    except (ValueError, OSError) as error:
-        logger.warning("Your Prefect settings are left out: they cannot be read (%s).", type(error).__name__)
-        forget_prefect_settings()
-        return False
-    if not get_settings_context().settings.api.url:
-        return False
-    try:
-        require_server()
+        if url := _api_url():
+            require_server()
     except ScenError as error:
-        logger.warning("%s This command goes on without it.", error)
+        logger.warning("%s This command goes on with a server of its own.", error)
+        if not url:
+            forget_prefect_settings()
         return False
-    return True
+    return bool(url)
 
 
 def bypass_proxies() -> dict[str, str]:

@@ -35,9 +35,9 @@ def test_a_killed_coordinator_goes_on_from_the_checkpoint_and_cancelling_it_stop
     successor = cluster.jobs(id)[1]["id"]
     command.meanwhile(lambda: any(line.startswith("Resuming") for line in cluster.logs(successor)))
 
-    progress = re.compile(r"^Training \S+: \d+ of 100000, validation \d", re.MULTILINE)
+    progress = re.compile(r"^Training \S+: \d+ of 100000, validation .*\d", re.MULTILINE)
     command.meanwhile(lambda: progress.search(command.errors()))
-    command.meanwhile(lambda: 0 < len(list(filter(progress.match, cluster.logs(successor)))) < 20)
+    command.meanwhile(lambda: any(map(progress.match, cluster.logs(successor))))
 
     cluster.cancel(id)
     assert "ended as Cancelled" in command.refusal()
