@@ -61,5 +61,6 @@ def test_the_older_mit_states_split_loads_but_is_not_the_benchmark(shared, tmp_p
 @pytest.mark.parametrize("name", ["fashion.tar.gz", "fashion-standard"])
 def test_fashion_has_its_known_counts(shared, store, name):
     dataset = staged(shared / name, store)
-    counts = [(split.images, split.unseen_pairs) for split in dataset.splits.values()]
-    assert (counts, len(dataset.vocabulary.seen)) == ([(9930, 0), (2597, 53), (3362, 78)], 303)
+    train, val, test = dataset.splits.values()
+    assert (train.images, train.seen_pairs, val.unseen_pairs, test.unseen_pairs) == (9930, 303, 53, 78)
+    assert 0.99 * (2597 + 3362) < val.images + test.images < 2597 + 3362  # A few are copies of training's.

@@ -16,6 +16,7 @@ from scen.store.store import Store
 
 _PIXEL_BYTES = 3 * THUMBNAIL_SIDE**2
 _YCBCR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
+_LEAST_WIDTH = 8  # Among rows of fewer numbers, some are as near as rounded copies by chance.
 _FAR = 12  # No copy's thumbnail differs by as many levels, as a root mean square.
 
 
@@ -96,12 +97,13 @@ def _within_saving_noise(these: Vectors, those: Vectors) -> NDArray[np.bool_]:
 
 
 def _first_features(features: Vectors) -> Indices:
+    if features.shape[1] < _LEAST_WIDTH:
+        return np.arange(len(features))
     spread = np.median(features[:2000].std(axis=0))  # How much a typical feature varies between images.
-    few = min(1, features.shape[1] / 16) ** 2  # Among rows of very few numbers, some are that near by chance.
 
     def are_same(these: Indices, those: Indices) -> NDArray[np.bool_]:
         """Whether each number differs by no more than rounding to bfloat16, or to a few decimals, does."""
-        rounding = few * (np.abs(features[these]) / 128 + spread / 25)
+        rounding = np.abs(features[these]) / 128 + spread / 25
         return np.asarray((np.abs(features[these] - features[those]) <= rounding).all(axis=1))
 
     return near_duplicates(features, are_same)
