@@ -12,7 +12,8 @@ from tests import tiny
 
 FILES = (
     *("features/*/data/*", "features/*/index/*", "features/*/layout.json", "backbones/files/*"),
-    *("images/data/*", "images/index/*", "sources/*/*"),
+    *("images/data/*", "images/index/*", "thumbnails/*/*", "sources/*/*"),
+    *("datasets/*/samples/*", "datasets/*/versions/*", "datasets/*/receipts/*"),
     *("models/*", "runs/*", "evaluations/*/*", "tables/*", "latest/*", "store.json"),
 )
 HARMS = {

@@ -10,7 +10,9 @@ from ..outputs import check_output, replacing
 
 
 def report(
-    name: Annotated[str, Argument(metavar="[RUN | NAME]", help="A run, an ablation or a study.")] = "latest",
+    name: Annotated[
+        str, Argument(metavar="[RUN | NAME]", help="A run, a comparison, an ablation or a study.")
+    ] = "latest",
     output: Annotated[Path, Option(metavar="FILE", help="Where to write the page.")] = Path(
         "scen-report.html"
     ),
