@@ -24,9 +24,9 @@ def _at_chance(model: CalibratedModel, data: TrainingData) -> Iterator[str]:
     guessing = int(truth.unique(return_counts=True)[1].max()) / len(truth)
     if accuracy <= guessing + 2 * math.sqrt(guessing * (1 - guessing) / len(truth)):
         yield (
-            f"Validation is at chance: {accuracy:.0%} of its {len(truth):,} images are named rightly, "
-            f"and always naming the commonest pair would get {guessing:.0%}. "
-            "Check that the labels belong to the images."
+            f"Validation is at chance, or not clearly above it: {accuracy:.0%} of its {len(truth):,} images "
+            f"are named rightly, and always naming the commonest pair would get {guessing:.0%}. "
+            "Check that the labels belong to the images, train for longer, or add images."
         )
 
 

@@ -13,6 +13,7 @@ from scen.datasets.labels.pair_lists import read_pair_list
 from scen.datasets.rows import Labels, Pair, PairLists, Row, counted, examples
 from scen.datasets.source import Source
 from scen.datasets.splitting.earlier import read_earlier, write_saved
+from scen.datasets.splitting.given import with_folders_as_splits
 from scen.datasets.splitting.splits import Settled, settle_splits
 from scen.errors import ScenError
 from scen.pairs import SPLITS, Vocabulary
@@ -36,6 +37,9 @@ def assemble(
 ) -> tuple[Dataset, Staged]:
     """Store everything that the dataset's manifest names. Returns that, and its entry for the history."""
     _check_labels(source, labels)
+    labels = with_folders_as_splits(
+        labels, has_made_split=any(each.made == "splits" for each in history.staged)
+    )
     contents = store_contents(source, labels, root, store)
     if not contents.rows:
         raise ScenError(

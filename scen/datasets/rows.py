@@ -14,12 +14,15 @@ PairLists = dict[Split, set[Pair]]
 SPLIT_NAMES: dict[str, Split] = {
     "train": "train",
     "training": "train",
+    "trn": "train",
     "val": "val",
     "valid": "val",
     "validation": "val",
+    "vld": "val",
     "dev": "val",
     "test": "test",
     "testing": "test",
+    "tst": "test",
 }
 _INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\ufeff]")
 

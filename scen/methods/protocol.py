@@ -42,8 +42,8 @@ class Method(nn.Module, ABC, Generic[C]):
         raise NotImplementedError(f"{type(self).__name__} has a train branch in its config, but no losses().")
 
     def parameters_by_loss(self) -> dict[str, list[nn.Parameter]]:
-        """Which loss trains which parameters. Each entry gets an optimiser of its own."""
-        return {"total": list(self.parameters())}
+        """The parameters that another loss trains, with an optimiser of its own. `total` trains the rest."""
+        return {}
 
     def finish(self, data: TrainingData) -> None:
         """Called on the best epoch's model, for any choice that is left to make on validation."""

@@ -37,7 +37,8 @@ def read_members(store: Store, name: str) -> list[Variant]:
         _require_study(store, name)
     labels = [runs[0]["label"] for runs in members.values()]
     shown = _told_apart(labels, [_TITLES.get(variant, variant) for variant in members])
-    return list(map(Variant, members, shown, members.values()))
+    is_comparison = all(runs[0]["kind"] == "comparison" for runs in members.values())
+    return list(map(Variant, shown if is_comparison else members, shown, members.values()))
 
 
 def _require_study(store: Store, name: str) -> None:
@@ -83,16 +84,20 @@ def find_configs(store: Store, references: Sequence[str], dataset: str | None = 
 
 def _find_config(configs: dict[str, list[TableRow]], reference: str) -> str:
     runs = [run for seeds in configs.values() for run in seeds]
-    matches = [run for run in runs if run["label"] == reference] or [
+    matches = [run for run in runs if reference in (run["label"], run["method"])] or [
         run for run in runs if run["run_id"].startswith(reference)
     ]
     found = grouped(matches, "config_id")
     if not found:
         raise ScenError(f"'{reference}' is no label, config id or run id. `scen results` lists the configs.")
     if len(found) > 1:
-        listed = [f"{config_id} (on {seeds[0]['dataset']})" for config_id, seeds in found.items()]
+        listed = [
+            f"{config_id} (on {seeds[0]['dataset']}, {seeds[0]['finished_at']:%Y-%m-%d %H:%M})"
+            for config_id, seeds in found.items()
+        ]
         raise ScenError(
-            f"'{reference}' matches {len(found)} configs. Give --dataset or an id: {', '.join(listed[:10])}."
+            f"'{reference}' matches {len(found)} configs. Give an id, or --dataset if they differ in that: "
+            f"{', '.join(listed[:10])}."
         )
     return next(iter(found))
 

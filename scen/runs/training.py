@@ -17,12 +17,13 @@ from scen.datasets.dataset import open_dataset, read_samples
 from scen.devices import describe
 from scen.features.cache import load_features, output_width
 from scen.features.text import embed_text
+from scen.methods.checks import require_same_scores
 from scen.methods.data import Examples, TrainingData
 from scen.pairs import Split
 from scen.runs.checkpoints import restore_checkpoint, save_checkpoint
 from scen.runs.plan import Plan, config_to_train
 from scen.runs.run import Run, finished_run, reusable_run, run_key
-from scen.runs.weights import serialise
+from scen.runs.weights import restore, serialise
 from scen.store.store import Store, sha256
 from scen.training.loop import Trainer
 
@@ -105,4 +106,6 @@ def conclude(
         finished_at=datetime.now(UTC),
         cautions=cautions(model, data),
     )
+    stored = restore(run, weights, data.val.pairs.device, plan.method)
+    require_same_scores(model.method, stored.method, data.val.features)
     return run, weights

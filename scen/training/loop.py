@@ -15,6 +15,7 @@ from scen.errors import DivergedError
 from scen.evaluation.curve import Sweep
 from scen.evaluation.metrics import defined, validation_score
 from scen.methods.catalog import method_class
+from scen.methods.checks import require_same_scores
 from scen.methods.data import TrainingData, truth_of
 from scen.methods.scoring import validation_shortlist
 from scen.records import digest
@@ -33,14 +34,19 @@ class Trainer:
         self._data, self._seed, self._device = data, seed, data.train.pairs.device
         self._config = config.train if isinstance(config, TrainedConfig) else None
         first = with_features(data, backbone, "train", "val")
-        with self._random(0):
+
+        def build(backbone: nn.Module | None) -> Model:
             method = method_class(config.method)(config, data.vocabulary, first.shape)
-            self._live = Model(method, backbone).to(self._device)
-            accelerate(self._live)
-            self._scored = copy.deepcopy(self._live)  # It lacks the networks that only training needs.
-            method.start(first)
-        accelerate(self._live.to(self._device))
+            return Model(method, backbone).to(self._device)
+
+        with self._random(0):
+            self._live = build(backbone)
+            self._live.method.start(first)
+            self._scored = build(copy.deepcopy(backbone))  # It lacks the networks that only training needs.
+        for model in (self._live, self._scored):
+            accelerate(model.to(self._device))
         self._copy_to_scored(self._scored.state_dict())
+        require_same_scores(self._live.method, self._scored.method, first.val.features)
         self.best = copy.deepcopy(self._scored)
         self._models = nn.ModuleDict({"live": self._live, "scored": self._scored, "best": self.best})
         self.step = Step(self._live, data.train, self._config) if self._config else None

@@ -12,10 +12,11 @@ from scen.training.model import Model
 class Step:
     def __init__(self, model: Model, examples: Examples, config: TrainConfig) -> None:
         self._model, self._examples = model, examples
-        self._groups = model.method.parameters_by_loss()
-        if model.backbone is not None:
-            self._groups["total"] = [*self._groups.get("total", ()), *model.backbone.parameters()]
-        self._groups = {name: [p for p in group if p.requires_grad] for name, group in self._groups.items()}
+        others = {name: group for name, group in model.method.parameters_by_loss().items() if name != "total"}
+        claimed = {parameter for group in others.values() for parameter in group}
+        rest = [parameter for parameter in model.parameters() if parameter not in claimed]
+        groups = {"total": rest, **others}
+        self._groups = {name: [p for p in group if p.requires_grad] for name, group in groups.items()}
         self.optimisers = [
             torch.optim.AdamW(group, config.learning_rate, weight_decay=config.weight_decay, fused=True)
             for group in self._groups.values()
@@ -43,9 +44,9 @@ class Step:
         return inputs if backbone is None else backbone(inputs)
 
     def _check(self, losses: dict[str, Tensor]) -> None:
-        named = isinstance(losses, dict) and self._groups.keys() <= losses.keys()
-        if not (named and all(isinstance(loss, Tensor) and not loss.ndim for loss in losses.values())):
-            raise ScenError(
-                f"{type(self._model.method).__name__}.losses must give a dict of scalar tensors that has "
-                f"{' and '.join(map(repr, self._groups))}."
-            )
+        method = f"{type(self._model.method).__name__}.losses"
+        if not (isinstance(losses, dict) and self._groups.keys() <= losses.keys()):
+            raise ScenError(f"{method} must give a dict that has {' and '.join(map(repr, self._groups))}.")
+        for name, loss in losses.items():
+            if not isinstance(loss, Tensor) or loss.ndim:
+                raise ScenError(f"{method} gave {name!r} as {loss!r:.40}. Each loss must be a scalar tensor.")

@@ -70,7 +70,7 @@ def test_folder_names_are_labels(tmp_path, store, pattern):
     [
         (["a.png"], "not in folders by label"),
         (["red_apple/a.png", "dark_red_apple/b.png"], "'dark_red_apple' is not one state and one object"),
-        (["red_apple/a.png", "red/plum/b.png"], "cannot tell the labels of red/plum/b.png, red_apple/a.png"),
+        (["red_apple/a.png", "red/plum/b.png"], "cannot tell the labels of red_apple/a.png"),
         (["red_apple/a.png", "caf\udce9_cup/b.png"], "not UTF-8"),
         (["train/a_b/a.png", "val/a_b/b.png", "holdout/a_b/c.png"], "cannot tell the split of holdout"),
         (["train/a_b/a.png", "extra/a_b/c.png"], "cannot tell the split of extra"),
@@ -131,7 +131,7 @@ def test_named_columns_find_their_table_and_rows_without_labels_are_counted(frui
     dataset = staged(fruit, store, columns={"image": "sku", "state": "colour", "object": "kind"})
     assert rows_of(store, dataset) == ROWS
     assert "Left out 1 row with no state or no object: gone.png." in dataset.notes
-    assert "Did not read 1 other file that may hold labels: stock.csv." in dataset.notes
+    assert "Did not read 1 other file that may hold labels or images: stock.csv." in dataset.notes
 
 
 @pytest.mark.parametrize("cell", [picture, lambda name: {"bytes": picture(name), "path": None}])
@@ -151,3 +151,32 @@ def test_parquet_files_may_hold_the_images(tmp_path, fruit, store, cell):
             pa.Table.from_pylist(records, metadata=described), tmp_path / f"hub/data/{name}.parquet"
         )
     assert staged(tmp_path / "hub", store).version.fingerprint == staged(fruit, store).version.fingerprint
+
+
+@pytest.mark.parametrize("top", ["", "images/"])
+def test_a_table_takes_its_split_from_its_images_folders(tmp_path, store, top):
+    rows = [(f"{top}{split}_set/{image}", *pair, split) for image, *pair, split in ROWS]
+    dataset = staged(write_dataset(tmp_path / "data", [row[:3] for row in rows]), store)
+    assert rows_of(store, dataset) == sorted(rows)
+
+
+def test_folders_do_not_replace_a_split_that_is_saved(tmp_path, store):
+    data = write_dataset(tmp_path / "data", grid(3, 4))
+    before = {row[0]: row[3] for row in rows_of(store, staged(data, store))}
+    rows = [(f"{'test' if n % 4 else 'train'}/{image}", *pair) for n, (image, *pair) in enumerate(grid(3, 4))]
+    for path, *_ in rows:
+        write(data / path, (data / path.partition("/")[2]).read_bytes())
+    dataset = staged(write_dataset(data, rows), store)
+    assert {row[0].rpartition("/")[2]: row[3] for row in rows_of(store, dataset)} == before
+    assert "give a new --name" in notes_of(dataset)
+
+
+def test_oddly_named_images_are_read_and_unread_files_are_named(tmp_path, store):
+    rows = [(f"{state}_{name}/{image}", state, name) for image, state, name in grid(3, 4)]
+    odd = [("s0_o0/1.jpg_large",), ("s0_o0/Photo 12.03.2024",)]
+    data = write_images(tmp_path / "data", rows + odd)
+    for name in ("labels.csv.gz", "more.zip", "labels.pkl"):
+        write(data / name, b"other")
+    dataset = staged(data, store)
+    assert len(rows_of(store, dataset)) == 38
+    assert "labels.csv.gz, labels.pkl, more.zip" in notes_of(dataset)

@@ -127,3 +127,21 @@ def test_the_step_never_waits_for_the_device(preset):
         step(torch.arange(32, device="meta"))
     assert watch.calls > 100
     assert watch.stray == []
+
+
+def test_a_layer_that_a_subclass_adds_is_trained_by_the_total():
+    class WithHead(scen_method.Scen):
+        def __init__(self, *given):
+            super().__init__(*given)
+            self.head = torch.nn.Linear(10, 1)
+
+        def losses(self, batch):
+            losses = super().losses(batch)
+            return losses | {"total": losses["total"] + self.head(batch.features).square().mean()}
+
+    data, config = problem(), resolve("default", SMALL | {"train.weight_decay": 0})
+    method = WithHead(config, data.vocabulary, data.shape)
+    method.start(data)
+    before = method.head.weight.detach().clone()
+    Step(Model(method, None), data.train, config.train)(torch.arange(32))
+    assert (method.head.weight != before).all()

@@ -150,7 +150,8 @@ def test_it_fits_in_memory_and_is_saved(module, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"total": total, ', "", "Bilinear.losses must give a dict of scalar tensors that has 'total'"),
+        ('"total": total, ', "", "Bilinear.losses must give a dict that has 'total'"),
+        ('"naming": naming', '"naming": 0.5', "gave 'naming' as 0.5"),
         (
             "sum(self.embed(pairs)).T",
             "sum(self.embed(self.seen)).T",
@@ -163,4 +164,19 @@ def test_it_fits_in_memory_and_is_saved(module, tmp_path):
 def test_a_broken_protocol_is_explained(store, photos, own, module, old, new, message):
     module.write_text(CODE.replace(old, new))
     with pytest.raises(scen.ScenError, match=message):
+        tiny.pipeline(store, photos, own)
+
+
+@pytest.mark.parametrize(
+    "keeping",
+    [
+        "def start(self, data): self.shift = data.train.features.mean(dim=0)",
+        "def finish(self, data): self.shift = 1.0",
+        "def __init__(self, *given): super().__init__(*given); self.shift = torch.randn(self.shape.features)",
+    ],
+)
+def test_state_that_would_not_be_stored_is_refused_by_name(store, photos, own, module, keeping):
+    encode = "def encode(self, features): return self.image(features - self.shift)"
+    module.write_text(f"{CODE}class Bilinear(Bilinear):\n    shift = 0\n    {encode}\n    {keeping}\n")
+    with pytest.raises(scen.ScenError, match=r"register_buffer there for \['shift'\]"):
         tiny.pipeline(store, photos, own)

@@ -84,7 +84,7 @@ def test_the_command_gives_programs_numbers_and_people_a_sentence(store, capsys)
     ("references", "message"),
     [
         (["a1", "z"], "'z' is no label, config id or run id"),
-        (["a", "b"], r"'a' matches 2 configs\. Give --dataset or an id: a2 \(on cards\), a1 \(on shoes\)"),
+        (["a", "b"], r"'a' matches 2 configs\. Give an id.*: a2 \(on cards, 2026.*a1 \(on shoes, 2026"),
         (["b-0", "b-1"], "Both name config b"),
         (["a2", "b"], "No fair comparison: a2 .* never scored on the same split of the same data"),
     ],

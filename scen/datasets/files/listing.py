@@ -11,7 +11,7 @@ from scen.store.location import BROKEN_LINK, Entry, Location, absolute
 from scen.store.opening import open_location, open_parent
 
 _LITTER = ("/.", "/__MACOSX/", "/@eaDir/", "/$RECYCLE.BIN/")
-_SUFFIX = re.compile(r"\.\w{1,12}$")
+_SUFFIX = re.compile(r"\.[A-Za-z][A-Za-z\d]{0,11}$")  # Not the end of "Photo 12.03.2024" or "1.jpg_large".
 _MOST_SNIFFED_BYTES = 64 * 2**20
 
 

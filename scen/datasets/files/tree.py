@@ -13,8 +13,9 @@ from scen.datasets.labels import cells
 from scen.store.location import Entry, Location, absolute, is_remote
 from scen.store.opening import open_location, open_parent
 
-# Files that may hold labels in a form that is not read. They are listed so that they can be named.
-OTHER_LABEL_SUFFIXES = (".txt", ".xml", ".arrow", ".feather")
+# Files that may hold labels or images in a form that is not read. They are listed so that they can be named.
+_UNREAD = "txt tab xml yaml yml arrow feather pkl pickle db sqlite mat h5 numbers gz rar"
+OTHER_LABEL_SUFFIXES = (*(f".{suffix}" for suffix in _UNREAD.split()), *archives.SUFFIXES)
 _SUFFIXES = (*images.SUFFIXES, *cells.SUFFIXES, *OTHER_LABEL_SUFFIXES, ".t7")
 
 

@@ -46,7 +46,8 @@ def find_tables(tree: Tree, candidates: list[str], headers: Collection[str]) -> 
         keys = keys or [key for key in level if _may_hold_labels(tree, key, headers)]
         if len(keys) > 1 and not _are_parts(keys):
             raise ScenError(
-                f"{tree.uri} has several tables: {examples(keys)}. Give the path of the one to use."
+                f"{tree.uri} has several tables: {examples(keys)}. Give the path of the one to use, "
+                "or if each is a split, name them train, val and test."
             )
         if keys:
             return keys

@@ -1,6 +1,7 @@
 """Labels from folder names: `state_object`, `state object` or `state/object`, perhaps in split folders."""
 
 import re
+from collections import Counter
 
 from scen.datasets.rows import Labels, Pair, Row, examples, split_in_name, tidy
 from scen.errors import ScenError
@@ -20,9 +21,9 @@ def read_folders(keys: list[str], uri: str) -> Labels:
         folders = _without_wrappers({key: parts[:-1] for key, parts in folders.items()})
     if not folders:
         raise ScenError(f"{uri} has no label table, and its images are not in folders by label. {_REMEDY}")
-    by_depth = {len(parts): key for key, parts in folders.items()}
-    if len(by_depth) > 1 or max(by_depth) > 2:
-        raise ScenError(f"{uri}: cannot tell the labels of {examples(by_depth.values())}. {_REMEDY}")
+    usual = min(Counter(map(len, folders.values())).most_common(1)[0][0], 2)
+    if odd := [key for key, parts in folders.items() if len(parts) != usual]:
+        raise ScenError(f"{uri}: cannot tell the labels of {examples(odd)}. {_REMEDY}")
     rows = [Row(key, _pair(parts, uri), splits.get(key)) for key, parts in folders.items()]
     state, object_ = rows[0].pair
     note = f"Labels come from folder names: {rows[0].image} has state '{state}' and object '{object_}'."

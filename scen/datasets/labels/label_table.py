@@ -9,7 +9,6 @@ from typing import NamedTuple
 from scen.datasets.labels.tables import read_table
 from scen.datasets.labels.typed_tables import holds_images, parquet_images
 from scen.datasets.rows import (
-    SPLIT_NAMES,
     Embedded,
     Labels,
     Pair,
@@ -68,8 +67,6 @@ def read_tables(tables: list[TableFile], names: Mapping[str, str]) -> Labels:
         if table.key.lower().endswith(".parquet") and holds_images(data, table.uri, column):
             embedded.append(Embedded(range(start, len(rows)), partial(_images_in, table, column)))
     origin = tables[0].uri + (f" and {counted(len(tables) - 1, 'more table')}" if tables[1:] else "")
-    if posixpath.basename(tables[0].key).lower().startswith("metadata."):
-        rows = _split_by_folder(rows)
     _check_splits(rows, origin)
     shown = examples(row.image or f"row {row.line}" for row in unlabelled)
     note = f"Left out {counted(len(unlabelled), 'row')} with no state or no object: {shown}."
@@ -104,14 +101,6 @@ def _as_part(row: Row, key: str, split: Split | None) -> Row:
     if ":" in row.image or row.image.startswith((f"{folder}/", "/")):
         return row
     return row._replace(image=f"{folder}/{row.image}", other_paths=(f"{folder}/images/{row.image}",))
-
-
-def _split_by_folder(rows: list[Row]) -> list[Row]:
-    """As Hugging Face reads one metadata table above train/ and test/."""
-    splits = [SPLIT_NAMES.get(row.image.partition("/")[0].lower()) for row in rows]
-    if None in splits or len(set(splits)) < 2:
-        return rows
-    return [row._replace(split=row.split or split) for row, split in zip(rows, splits, strict=True)]
 
 
 def _check_splits(rows: list[Row], origin: str) -> None:

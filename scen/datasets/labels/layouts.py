@@ -4,6 +4,7 @@ import posixpath
 from collections import Counter
 from functools import partial
 
+from scen.datasets.files.archives import is_archive
 from scen.datasets.files.listing import read_file
 from scen.datasets.files.tree import Tree
 from scen.datasets.labels import cells
@@ -32,7 +33,8 @@ def read_labels(source: Source, tree: Tree | None) -> Labels:
     keys = find_tables(tree, candidates, source.columns.values())
     labels = _from_tables(tree, keys, source) if keys else _without_table(tree, candidates, source)
     if unread := set(candidates) - set(keys):
-        note = f"Did not read {counted(len(unread), 'other file')} that may hold labels: {examples(unread)}."
+        files = counted(len(unread), "other file")
+        note = f"Did not read {files} that may hold labels or images: {examples(unread)}."
         labels = labels._replace(notes=(*labels.notes, note))
     return _one_spelling(labels)
 
@@ -71,6 +73,8 @@ def _without_table(tree: Tree, candidates: list[str], source: Source) -> Labels:
 
 
 def _why_no_table(tree: Tree, key: str, source: Source) -> str:
+    if is_archive(key):
+        return f"To read the archive {key}, give its path or unpack it."
     if not key.lower().endswith((*cells.SUFFIXES, ".txt")):
         suffix = posixpath.splitext(key)[1]
         return f"SCEN reads no labels from {suffix} files, such as {key}. Export them as CSV."

@@ -1,10 +1,37 @@
-"""Checking a split that came with the dataset."""
+"""Finding and checking a split that came with the dataset."""
+
+import posixpath
+from functools import lru_cache
 
 from scen.datasets.benchmarks import identify
-from scen.datasets.rows import PairLists, Row, counted, examples
+from scen.datasets.rows import Labels, PairLists, Row, counted, examples, split_in_name
 from scen.datasets.splitting.groups import bundle_rows
 from scen.datasets.splitting.splitter import with_trained_words
 from scen.errors import ScenError
+from scen.pairs import Split
+
+
+def with_folders_as_splits(labels: Labels, *, has_made_split: bool) -> Labels:
+    """A table with no split, whose paths all lie in folders such as train/ and test/, takes it from those."""
+    if any(row.split for row in labels.rows):
+        return labels
+    splits = []
+    for row in labels.rows:
+        if not (split := _split_of_folder(posixpath.dirname(row.image))):
+            return labels
+        splits.append(split)
+    if "train" not in splits or len(set(splits)) < 2:
+        return labels
+    if has_made_split:
+        note = "The split saved under this name stays. To split by the images' folders, give a new --name."
+        return labels._replace(notes=(*labels.notes, note))
+    rows = [row._replace(split=split) for row, split in zip(labels.rows, splits, strict=True)]
+    return labels._replace(rows=rows, notes=(*labels.notes, "The split comes from the images' folders."))
+
+
+@lru_cache(1024)
+def _split_of_folder(folder: str) -> Split | None:
+    return next(filter(None, map(split_in_name, folder.split("/"))), None)
 
 
 def check_given(rows: list[Row], lists: PairLists | None, notes: list[str]) -> list[Row]:

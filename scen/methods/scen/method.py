@@ -70,10 +70,7 @@ class Scen(Method[ScenConfig]):
         self.names = max(ZERO_SHOT_WEIGHTS, key=with_weight) * names
 
     def parameters_by_loss(self) -> dict[str, list[nn.Parameter]]:
-        groups = {"total": [*self.model.parameters(), *self.generator.parameters()]}
-        if self.config.loss.beta:
-            groups["discriminator"] = list(self.discriminator.parameters())
-        return groups
+        return {"discriminator": list(self.discriminator.parameters())} if self.config.loss.beta else {}
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         model, weights, contrast = self.model, self.config.loss, self.config.contrast
