@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from scen.datasets.dataset import SplitCounts
 from scen.pairs import Split
@@ -11,7 +11,15 @@ from scen.records import Record
 Splits = Literal["val", "all"]
 
 
+def _number_fields(schema: dict[str, Any]) -> None:
+    """Prefect's database loses the fields' order, and its forms go by these numbers."""
+    for position, field in enumerate(schema["properties"].values()):
+        field["position"] = position
+
+
 class Training(Record):
+    model_config = ConfigDict(json_schema_extra=_number_fields)
+
     method: str | None = Field(
         None,
         description="scen (the default), probe, zero-shot, compcos, or your own as package.module:Class.",
@@ -32,9 +40,13 @@ class Training(Record):
 
 
 class Search(Record):
+    model_config = ConfigDict(json_schema_extra=_number_fields)
+
     study: str = Field(description="The study's name. The same name resumes or extends it.")
     trials: int = Field(30, ge=1, description="Complete or pruned trials, in all.")
-    workers: int | None = Field(None, ge=1, description="Workers at once. By default, one for each device.")
+    workers: int | None = Field(
+        None, ge=1, description="Workers at once. By default, one for each device, or SCEN_POOL_WIDTH."
+    )
     space: dict[str, Any] = Field(
         default_factory=dict, description='Such as {"loss.beta": {"low": 0.01, "high": 1, "log": true}}.'
     )
