@@ -28,14 +28,14 @@ class Failure(Record):
 def show_outcome(runner: Runner, outcome: Outcome) -> None:
     from scen.results.formats import render
 
+    from .aligned import aligned_lines
     from .summaries import outcome_tables
 
     report = f"scen report {outcome.name or outcome.runs[0]}" if outcome.runs else None
     details = f"Scores are percent. For the details: `{report}`" if report else ""
     for title, rows in outcome_tables(outcome, runner.store).items():
-        table = render(rows, "markdown")
-        create_markdown_artifact(table, f"scen-{title.lower()}", f"{title}. {details}")
-        get_run_logger().info("%s. %s\n%s", title, details, table)
+        create_markdown_artifact(render(rows, "markdown"), f"scen-{title.lower()}", f"{title}. {details}")
+        get_run_logger().info("%s. %s\n%s", title, details, "\n".join(aligned_lines(rows)))
     _leave(OUTCOME_KEY, outcome, f"What this run left in {runner.store.uri}.")
 
 

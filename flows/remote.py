@@ -48,10 +48,13 @@ class Server:
         while True:
             try:
                 return question(self._client)
-            except httpx.HTTPError as error:
-                refused = isinstance(error, httpx.HTTPStatusError) and error.response.status_code < 500
-                if refused or time.monotonic() >= deadline:
-                    raise ScenError(f"The Prefect server failed: {str(error) or repr(error)}") from None
+            except httpx.HTTPStatusError as error:  # These errors' own texts quote the URL, password and all.
+                status = error.response.status_code
+                cause, passing = f"{status}: {error.response.text[:500]}", status == 429 or status >= 500
+            except httpx.TransportError as error:
+                cause, passing = type(error).__name__, True
+            if not passing or time.monotonic() >= deadline:
+                raise ScenError(f"A request to the Prefect server failed ({cause}).")
             time.sleep(5)
 
     def pause(self) -> None:

@@ -18,6 +18,7 @@ from prefect.client.schemas.filters import DeploymentFilter
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectNotFound
+from prefect.settings import temporary_settings
 from prefect.states import Cancelled, Crashed, Failed, Scheduled
 
 from flows import heartbeat
@@ -27,9 +28,8 @@ from infra.command import run_command
 from scen.errors import ScenError
 
 _ROUND_SECONDS = 10
-_SETTLE_SECONDS = (
-    5  # A worker reports a crash twice, and its second report would end an attempt made at once.
-)
+# A worker reports a crash twice, and its second report would end an attempt made at once.
+_SETTLE_SECONDS = 5
 _STALE = timedelta(days=1)  # Nobody expects a run that crashed so long ago to start again.
 
 
@@ -84,18 +84,14 @@ class Watchdog:
             self._change(run, Failed(message=f"Its pod did not start in {limit} s. {advice}"))
 
     def _resubmit(self, run: FlowRun) -> None:
-        if (
-            not run.state
-            or run.state.id in self._given_up
-            or datetime.now(UTC) - run.state.timestamp > _STALE
-        ):
+        if not (state := run.state) or state.id in self._given_up:
             return
-        if self._unchanged_for(run.state_id) < _SETTLE_SECONDS:
+        if datetime.now(UTC) - state.timestamp > _STALE or self._unchanged_for(state.id) < _SETTLE_SECONDS:
             return
         if self._server.attempts(run.id) < MAX_ATTEMPTS:
             self._change(run, Scheduled(name=RESUBMITTED, message="It crashed, and goes on from the store."))
         else:
-            self._given_up.add(run.state.id)
+            self._given_up.add(state.id)
 
     def _free_slots(self, deployment: DeploymentResponse, holders: list[FlowRun]) -> None:
         """A server that restarts can forget who holds a slot, and still count it as taken."""
@@ -121,13 +117,14 @@ def _limit(deployment: DeploymentResponse, name: str) -> int:
 def main() -> None:
     """Look after SCEN's runs on the server at PREFECT_API_URL, until Ctrl-C."""
     require_server()
-    watchdog = Watchdog()
-    while True:
-        try:
-            watchdog.look()
-        except (httpx.HTTPError, ObjectNotFound, ScenError) as error:
-            print(f"The watchdog could not look at the runs: {error!r}", file=sys.stderr)
-        time.sleep(_ROUND_SECONDS)
+    with temporary_settings({"client.max_retries": 1}):  # More would hide an outage from the round.
+        watchdog = Watchdog()
+        while True:
+            try:
+                watchdog.look()
+            except (httpx.HTTPError, ObjectNotFound, ScenError) as error:
+                print(f"The watchdog could not look at the runs ({type(error).__name__}).", file=sys.stderr)
+            time.sleep(_ROUND_SECONDS)
 
 
 if __name__ == "__main__":

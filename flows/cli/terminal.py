@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Literal, cast
 from rich.console import Console
 
 from scen import progress
-from scen.results.formats import Format, display, printable, render
+from scen.results.formats import Format, printable, render
+
+from ..aligned import aligned_lines
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -39,18 +41,8 @@ def _finite(value: object) -> object:
 
 
 def print_table(rows: "Table") -> None:
-    """Plain aligned columns, which are never cut short, and are quick at any length."""
-    from rich.cells import cell_len
-
-    lines = [[display(value) for value in row] for row in [rows.columns, *rows.rows]]
-    widths = [max(cell_len(line[column]) for line in lines) for column in range(len(rows.columns))]
-    lines.insert(1, ["-" * width for width in widths])
-    for line in lines:
-        print(
-            "  ".join(
-                cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
-            ).rstrip()
-        )
+    for line in aligned_lines(rows):
+        print(line)
 
 
 def print_as(rows: "Table", format: Literal["table"] | Format, as_json: bool) -> None:

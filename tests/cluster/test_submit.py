@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -62,7 +63,9 @@ def test_a_run_shows_its_results_and_logs_on_the_server(cluster, early):
     assert sorted(artifact["key"] for artifact in artifacts) == ["scen-outcome", "scen-results"]
     data = {artifact["key"]: artifact["data"] for artifact in artifacts}
     assert json.loads(data["scen-outcome"]) == early.json()
-    eventually(lambda: any(data["scen-results"] in line for line in cluster.logs(early.flow_run())))
+    (logged,) = eventually(lambda: [line for line in cluster.logs(early.flow_run()) if "Results." in line])
+    scores = re.findall(r"\d+\.\d", data["scen-results"])
+    assert scores and re.findall(r"\d+\.\d", logged) == scores
     assert any("32 train, 20 val, 20 test" in line for line in cluster.logs(early.flow_run()))
 
 

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
+import httpx
 import pytest
 from prefect import flow
 from prefect.client.schemas.actions import LogCreate
@@ -61,6 +62,15 @@ def test_eight_long_jobs_cost_twelve_requests_a_minute(api, store, monkeypatch):
     while clock.now < 180:
         assert pool.wait(range(8)) == ["running"] * 8
     assert len(requests) == 12
+
+
+def test_a_server_that_is_away_is_waited_for_and_a_refusal_is_not(api, monkeypatch):
+    monkeypatch.setattr(remote, "time", SimpleNamespace(monotonic=lambda: 0, sleep=lambda _: None))
+    request = httpx.Request("GET", "http://me:hunter2@127.0.0.1/api")
+    replies = [httpx.Response(status, text="Why", request=request) for status in (503, 429, 409)]
+
+    with pytest.raises(ScenError, match=r"^A request to the Prefect server failed \(409: Why\).$"):
+        remote.Server().ask(lambda _: replies.pop(0).raise_for_status())
 
 
 def test_a_log_is_followed_past_a_page_and_a_late_line_is_not_lost(api):
