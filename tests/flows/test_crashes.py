@@ -8,6 +8,7 @@ from contextlib import closing
 
 import optuna
 import psutil
+import pytest
 
 from scen.results.query import query
 from scen.runs.run import find_run
@@ -41,6 +42,7 @@ def test_a_killed_run_goes_on_even_when_started_twice_at_once(
         assert database.execute(sql).fetchone() == (2,)
 
 
+@pytest.mark.slow
 def test_a_study_keeps_its_budget_when_a_worker_is_killed(scen, start, photos, config_file, tmp_path):
     options = ("--study", "s", "--trials", "30", "--workers", "2", "--seeds", "1", "--set", "train.epochs=10")
     search = start("search", photos, "--config", config_file, *options, "--json")

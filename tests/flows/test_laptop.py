@@ -20,6 +20,7 @@ def proxies():
         assert not select.select([proxy], [], [], 0)[0]
 
 
+@pytest.mark.slow
 def test_a_dead_profile_and_a_newer_database_are_named_and_left_alone(scen, photos, proxies, tmp_path):
     (home := tmp_path / "home").mkdir()
     url = f"http://127.0.0.1:{free_port()}/api"
@@ -39,6 +40,7 @@ def test_a_dead_profile_and_a_newer_database_are_named_and_left_alone(scen, phot
         assert database.execute("SELECT * FROM alembic_version").fetchall() == [("newer",)]
 
 
+@pytest.mark.slow
 def test_a_home_that_cannot_be_written_and_a_broken_profile_stop_nothing(scen, photos, tmp_path):
     (tmp_path / "file").write_text("[profiles")  # Nobody can make a folder in a file, not even root.
     settings = {"PREFECT_HOME": str(tmp_path / "file/home"), "PREFECT_PROFILES_PATH": str(tmp_path / "file")}
