@@ -7,6 +7,7 @@ from typing import Any, Self
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.objects import DeploymentSchedule
+from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.utilities.slugify import slugify
 from pydantic import ValidationError
@@ -66,10 +67,18 @@ def dataset_of(schedule: DeploymentSchedule) -> str | None:
     return ((schedule.parameters or {}).get("dataset") or {}).get("uri")
 
 
-def describe(command: str, schedule: DeploymentSchedule) -> str:
+def describe(deployment: DeploymentResponse, schedule: DeploymentSchedule) -> str:
     time = schedule.schedule.model_dump(include={"cron", "interval", "rrule", "timezone"}, exclude_none=True)
-    subject = " ".join(filter(None, (command, dataset_of(schedule))))
-    return f"{'Scheduled' if schedule.active else 'Paused'}: {subject} ({', '.join(map(str, time.values()))})"
+    when = " ".join(", ".join(map(str, time.values())).split())
+    subject = " ".join(filter(None, (deployment.name, dataset_of(schedule))))
+    given = deployment.parameters | (schedule.parameters or {})
+    if not schedule.active or deployment.paused:
+        return f"Paused: {subject} ({when})"
+    if lacking := [
+        name for name in (deployment.parameter_openapi_schema or {}).get("required", ()) if name not in given
+    ]:
+        return f"Will fail: {subject} ({when}). Give the schedule its {' and '.join(lacking)} as parameters."
+    return f"Scheduled: {subject} ({when})"
 
 
 def _cron(time: dict[str, str]) -> CronSchedule:

@@ -40,7 +40,7 @@ def main() -> None:
             set_schedule(client, nightly)
         deployments = _deployments(client)
     print(f"Deployed {len(deployments)} flows to the pools {pool_name('cpu')} and {pool_name('gpu')}.")
-    schedules = [describe(each.name, schedule) for each in deployments for schedule in each.schedules]
+    schedules = [describe(each, schedule) for each in deployments for schedule in each.schedules]
     print("\n".join(schedules) or "Nothing is scheduled. SCEN_NIGHTLY_DATASET adds a nightly run.")
 
 

@@ -10,6 +10,7 @@ from scen.errors import ScenError
 from scen.features.extractor import check_folder, is_folder
 from scen.pipeline.parameters import Search, Training
 from scen.pipeline.variants import compared_configs
+from scen.runs.plan import own_code
 from scen.search.plan import check_name
 from scen.search.space import parse_space
 from scen.settings import flatten, parse_setting, read_settings, resolve
@@ -84,14 +85,16 @@ def training(recipe: Recipe, launch: Launch, compared: list[str] | None = None) 
         splits=recipe.splits,
         force=recipe.force,
     )
-    config = (
-        resolve(recipe.preset, settings, recipe.method)
+    configs = (
+        [resolve(recipe.preset, settings, recipe.method)]
         if compared is None
-        else compared_configs(parsed, compared)[0]
+        else compared_configs(parsed, compared)
     )
-    if not is_folder(config.features.backbone):
+    code = {method: each for config in configs for method, each in own_code(config).items()}
+    parsed, backbone = parsed.model_copy(update={"own_code": code}), configs[0].features.backbone
+    if not is_folder(backbone):
         return parsed
-    folder = portable(config.features.backbone, launch)
+    folder = portable(backbone, launch)
     if not launch.submit:
         check_folder(Path(folder))
     return parsed.model_copy(update={"settings": settings | {"features.backbone": folder}})

@@ -72,5 +72,6 @@ def _import(module: str) -> Any:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise ScenError(
-            f"Cannot import {module}: {error}. Install it, or put it in the working folder or on PYTHONPATH."
+            f"Cannot import {module}: {error}. Install it, or put it in the working folder or on PYTHONPATH. "
+            "For a run on a cluster, every worker needs it installed or on its PYTHONPATH."
         ) from None

@@ -8,13 +8,13 @@ from typing import ParamSpec
 from scen.config import RunConfig
 from scen.datasets.dataset import Dataset, open_dataset
 from scen.datasets.source import Source
-from scen.errors import DamagedFileError
+from scen.errors import DamagedFileError, ScenError
 from scen.pipeline import steps
 from scen.pipeline.parameters import Outcome, Search, Splits, Staged, Training
 from scen.pipeline.runner import Runner
 from scen.pipeline.variants import ablation_rows, compared_configs
 from scen.records import digest
-from scen.runs.plan import Plan, can_run, plan_on
+from scen.runs.plan import Plan, can_run, own_code, plan_on
 from scen.runs.run import require_runs
 from scen.search.plan import best_config_key, check_name
 from scen.search.space import parse_space
@@ -65,7 +65,7 @@ def train(runner: Runner, source: Source, training: Training) -> Outcome:
 @_rebuilding
 def compare(runner: Runner, source: Source, training: Training, methods: Sequence[str] = ()) -> Outcome:
     """Without `methods`, every built-in one that can run on these features."""
-    configs = compared_configs(training, methods)
+    configs = [_as_submitted(config, training) for config in compared_configs(training, methods)]
     dataset = runner.step(steps.stage_dataset, source)
     first = runner.step(steps.plan_training, dataset, configs[0], training.preset)
     plans = {}
@@ -152,7 +152,17 @@ def _train_group(
 
 
 def _config(training: Training) -> RunConfig:
-    return resolve(training.preset, training.settings, training.method)
+    return _as_submitted(resolve(training.preset, training.settings, training.method), training)
+
+
+def _as_submitted(config: RunConfig, training: Training) -> RunConfig:
+    """Workers import their own copy of a method, which may be older than the submitter's."""
+    for method, code in own_code(config).items():
+        if training.own_code.get(method, code) != code:
+            raise ScenError(
+                f"The workers' copy of {method} differs from yours. Install yours on every worker."
+            )
+    return config
 
 
 def _seeds(training: Training, usual_count: int, skip: int = 0) -> range:

@@ -37,6 +37,10 @@ class Training(Record):
     )
     splits: Splits = Field("all", description="'val' leaves the test split unscored.")
     force: bool = Field(False, description="Train afresh even if the store has the run.")
+    own_code: dict[str, str] = Field(
+        default_factory=dict,
+        description="Leave it empty. Commands put the ids of your methods' code here, for workers to match.",
+    )
 
 
 class Search(Record):

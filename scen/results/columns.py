@@ -19,7 +19,7 @@ TABLES: dict[str, dict[str, str]] = {
         **_columns(FLOAT, "val_auc test_auc test_hm train_seconds"),
         **_columns(TEXT, "device versions"),
         "finished_at": TIME,
-        **_columns(TEXT, "method label code"),
+        **_columns(TEXT, "method label code cautions"),
     },
     "metrics": {
         **_SCORED,

@@ -144,7 +144,7 @@ def _limits(scored: list[list[TableRow]], scores: _Scores, split: str) -> list[s
     notes = []
     if split == "val":
         notes.append("This is validation, on which the models were chosen. `scen evaluate` scores test.")
-    if min(map(len, scored)) == 1:
+    if min(map(len, scored)) == 1 and scores.images.fewest_pairs >= 2:
         notes.append(
             "One seed cannot show luck with seeds, so its interval leaves that out. Use `--seeds 3`."
         )

@@ -5,7 +5,7 @@ from scen.datasets.dataset import IMPORTED, Dataset, Version
 from scen.errors import ScenError
 from scen.features.cache import features_key
 from scen.features.extractor import Extractor, prepare_extractor
-from scen.methods.catalog import module_of
+from scen.methods.catalog import BUILT_IN, module_of
 from scen.records import Record, digest
 from scen.settings import parse_config
 from scen.source_code import code_id
@@ -79,6 +79,15 @@ def can_run(config: RunConfig, extractor: Extractor | None) -> bool:
 def training_code(config: RunConfig) -> str:
     """Researchers edit methods and their training, and must not be handed the old code's results."""
     return code_id(module_of(config.method), "scen.runs.training", skip=_COVERED)
+
+
+def own_code(config: RunConfig) -> dict[str, str]:
+    """The id of a user's method alone, without SCEN's code. Empty for a built-in one."""
+    return (
+        {}
+        if config.method in BUILT_IN
+        else {config.method: code_id(module_of(config.method), skip=("scen",))}
+    )
 
 
 def config_to_train(plan: Plan) -> RunConfig:

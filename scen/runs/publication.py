@@ -114,6 +114,7 @@ def _run_row(run: Run, val: Scores, test: Scores) -> dict[str, Any]:
         "config": json.dumps(plan.config, separators=(",", ":"), ensure_ascii=False),
         "method": plan.method,
         "code": plan.code,
+        "cautions": " ".join(run.cautions) or None,
         "val_auc": val.auc,
         "test_auc": test.auc,
         "test_hm": test.hm,

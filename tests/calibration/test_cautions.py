@@ -6,6 +6,7 @@ import torch
 from scen.calibration.cautions import cautions
 from scen.calibration.choices import calibrate
 from scen.methods.data import Examples
+from scen.results.reports.report import render_report
 from tests import tiny
 from tests.problems import problem, train
 
@@ -37,8 +38,8 @@ def test_figures_that_mean_little_are_named(pairs, shuffled, message):
     assert message in cautions_with(pairs, shuffled)
 
 
-def test_a_reused_run_repeats_them(store, photos, quick, caplog):
-    tiny.pipeline(store, photos, quick)
+def test_a_reused_run_and_its_report_repeat_them(store, photos, quick, caplog):
+    assert "their images 12" in render_report(store, run_id=tiny.pipeline(store, photos, quick).run_id)
     caplog.clear()
     tiny.pipeline(store, photos, quick)
     assert any("their images 12" in r.getMessage() for r in caplog.records if r.levelno == logging.WARNING)

@@ -19,6 +19,8 @@ from scen.settings import read_settings
 from scen.source_code import code_id
 from scen.store.store import open_store
 from scen.training.loop import Trainer
+from scen_flows.cli import parsing
+from scen_flows.cli.options import Launch, Recipe
 from tests import tiny
 from tests.problems import problem
 from tests.support import own_method
@@ -180,3 +182,14 @@ def test_state_that_would_not_be_stored_is_refused_by_name(store, photos, own, m
     module.write_text(f"{CODE}class Bilinear(Bilinear):\n    shift = 0\n    {encode}\n    {keeping}\n")
     with pytest.raises(scen.ScenError, match=r"register_buffer there for \['shift'\]"):
         tiny.pipeline(store, photos, own)
+
+
+def test_workers_refuse_a_submitted_method_that_differs_from_their_copy(store, photos, own, module, tmp_path):
+    (tmp_path / "own.yaml").write_text(json.dumps(own))
+    submitted = parsing.training(Recipe(config="own.yaml"), Launch(submit=True))
+    commands.train(Runner(store), Source(uri=str(photos)), submitted)
+    module.write_text(CODE.replace("Dropout(0.2)", "Dropout(0.3)"))
+    forget()
+    for command in (commands.train, commands.compare):
+        with pytest.raises(scen.ScenError, match=f"workers' copy of {NAME} differs"):
+            command(Runner(store), Source(uri=str(photos)), submitted)

@@ -78,8 +78,10 @@ def _curve(curves: list[TableRow], top1: dict[str, TableRow]) -> Chart | None:
     for colour, world in enumerate(WORLDS):
         points = [(row["unseen"], row["seen"]) for row in curves if row["world"] == world]
         series.append(Series(f"{world} world", points, "area", colour))
-    deployed = [(row["unseen_deployed"], row["seen_deployed"]) for row in top1.values()]
-    return chart([*series, Series("deployed bias", deployed, "ring", 7)], from_zero=True, counts=False)
+        if row := top1.get(world):
+            deployed = [(row["unseen_deployed"], row["seen_deployed"])]
+            series.append(Series(f"{world}, deployed bias", deployed, "ring", colour))
+    return chart(series, from_zero=True, counts=False)
 
 
 def _losses(history: list[TableRow]) -> Chart | None:
