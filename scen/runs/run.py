@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from pydantic import AliasChoices, Field
 
-from scen.calibration.records import Calibration
+from scen.calibration.records import Calibration, CoveragePoint
 from scen.datasets.dataset import Version
 from scen.errors import DamagedFileError, ScenError
 from scen.methods.shape import Shape
@@ -36,6 +36,8 @@ class Run(Manifest):
     versions: dict[str, str]
     finished_at: datetime
     cautions: tuple[str, ...] = ()  # Why its figures may mean little.
+    held_out: str | None = None  # On a final model, the run that its figures and calibration come from.
+    coverage: tuple[CoveragePoint, ...] = ()  # On validation, by rising coverage. Older runs lack it.
 
     @property
     def val_score(self) -> float:

@@ -98,6 +98,12 @@ class Store:
         except (FileNotFoundError, NotADirectoryError):
             return None
 
+    def read_if_sound(self, key: str, kind: type[M]) -> M | None:
+        """For manifests that can be written again: a damaged one counts as missing."""
+        with suppress(DamagedFileError):
+            return self.read(key, kind)
+        return None
+
     def write(self, key: str, manifest: Manifest) -> None:
         self.location.write(key, manifest.model_dump_json().encode())
 
@@ -115,6 +121,5 @@ def default_store() -> str:
 
 def open_store(uri: str) -> Store:
     store = Store(open_location(uri))
-    with suppress(DamagedFileError):  # The next write replaces it. Only a newer format is a reason to stop.
-        store.read("store.json", Marker)
+    store.read_if_sound("store.json", Marker)  # Only a newer format is a reason to stop.
     return store
