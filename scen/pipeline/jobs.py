@@ -72,6 +72,22 @@ class TrainJob(Record):
             evaluate_run(store, run, self.plan.dataset, split, device, self.plan.method)
 
 
+class RefitJob(Record):
+    kind: Literal["refit"] = "refit"
+    run_id: str  # Of the held-out run.
+    method: str | None = None
+    force_id: str | None = None
+
+    @property
+    def title(self) -> str:
+        return f"refit {self.run_id}"
+
+    def run(self, store: Store, device: "torch.device") -> None:
+        from scen.runs.refit import refit_run  # type: ignore[import-not-found, unused-ignore]
+
+        refit_run(store, find_run(store, self.run_id), device, self.method, self.force_id)
+
+
 class EvaluateJob(Record):
     kind: Literal["evaluate"] = "evaluate"
     run_id: str
@@ -111,7 +127,7 @@ class SearchJob(Record):
         run_trials(store, self.plan, self.slot, device)
 
 
-Job = Annotated[ExtractJob | TrainJob | EvaluateJob | SearchJob, Field(discriminator="kind")]
+Job = Annotated[ExtractJob | TrainJob | RefitJob | EvaluateJob | SearchJob, Field(discriminator="kind")]
 
 
 def run_job(job: Job, store: Store, device_name: str) -> None:
