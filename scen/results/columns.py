@@ -9,6 +9,16 @@ def _columns(kind: str, names: str) -> dict[str, str]:
 
 _SCORED = _columns(TEXT, "run_id fingerprint split world")
 
+PREDICTION = {
+    "image": TEXT,
+    "rank": INT,
+    **_columns(TEXT, "state object"),
+    "probability": FLOAT,
+    "is_seen": BOOL,
+    **_columns(FLOAT, "state_probability object_probability"),
+    "accepted": BOOL,
+}
+
 TABLES: dict[str, dict[str, str]] = {
     "runs": {
         **_columns(TEXT, "run_id config_id dataset fingerprint preset backbone features"),
@@ -57,4 +67,11 @@ TABLES: dict[str, dict[str, str]] = {
     },
     "importances": {**_columns(TEXT, "study parameter"), "importance": FLOAT},
     "members": {**_columns(TEXT, "name kind variant run_id"), "position": INT},
+    "tags": {**_columns(TEXT, "run_id image content"), "tagged_at": TIME, **PREDICTION, "options": TEXT},
+    "unreadable": {**_columns(TEXT, "run_id image problem"), "tried_at": TIME},
+    "taggings": {
+        **_columns(TEXT, "run_id reference sources options"),
+        **_columns(INT, "images new unchanged unreadable"),
+        "started_at": TIME,
+    },
 }

@@ -2,12 +2,14 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scen.results.columns import BOOL, FLOAT, INT, TABLES, TEXT, TIME
+
+Rows: TypeAlias = Sequence[Mapping[str, Any]] | pa.Table | pa.RecordBatchReader
 
 _TYPES = {
     TEXT: pa.string(),
@@ -28,14 +30,12 @@ def table_key(table: str, name: str) -> str:
     return f"results/{table}/{name}.parquet"
 
 
-def to_parquet(table: str, rows: Sequence[Mapping[str, Any]] | pa.Table) -> bytes:
-    """Rows as a Parquet file with the table's schema."""
-    schema = SCHEMAS[table]
-    typed = (
-        rows.select(schema.names).cast(schema)
-        if isinstance(rows, pa.Table)
-        else pa.Table.from_pylist(rows, schema)
-    )
-    file = io.BytesIO()
-    pq.write_table(typed, file, compression="zstd")
+def to_parquet(table: str, rows: Rows) -> bytes:
+    """Rows as a Parquet file with the table's schema. Of a stream, only the compressed bytes are held."""
+    schema, file = SCHEMAS[table], io.BytesIO()
+    if not isinstance(rows, pa.Table | pa.RecordBatchReader):
+        rows = pa.Table.from_pylist(rows, schema)
+    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+        for part in [rows] if isinstance(rows, pa.Table) else rows:
+            writer.write(part.select(schema.names).cast(schema))
     return file.getvalue()
