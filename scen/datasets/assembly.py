@@ -1,23 +1,20 @@
-"""From a source's labels to the dataset's vocabulary, sample table and fingerprint."""
+"""From a source's labels to a version: storing its contents, and settling its splits."""
 
-import hashlib
-from collections import Counter
 from collections.abc import Mapping
 
-from scen.datasets.dataset import Dataset, SplitCounts, Version
+from scen.datasets.dataset import Dataset
+from scen.datasets.description import describe, number_pairs
 from scen.datasets.files.contents import store_contents
 from scen.datasets.files.tree import Tree
-from scen.datasets.findings import findings
 from scen.datasets.history import History, Made, Staged, check_related, moves
 from scen.datasets.labels.pair_lists import read_pair_list
-from scen.datasets.rows import Labels, Pair, PairLists, Row, counted, examples
+from scen.datasets.partial import outside_splits, with_joined_labels
+from scen.datasets.rows import Labels, Row
 from scen.datasets.source import Source
 from scen.datasets.splitting.earlier import read_earlier, write_saved
 from scen.datasets.splitting.given import with_folders_as_splits
-from scen.datasets.splitting.splits import Settled, settle_splits
+from scen.datasets.splitting.splits import settle_splits
 from scen.errors import ScenError
-from scen.pairs import SPLITS, Vocabulary
-from scen.records import digest
 from scen.store.location import absolute
 from scen.store.store import Store
 
@@ -41,14 +38,19 @@ def assemble(
         labels, has_made_split=any(each.made == "splits" for each in history.staged)
     )
     contents = store_contents(source, labels, root, store)
-    if not contents.rows:
+    if all(row.is_partial for row in contents.rows):
         raise ScenError(
             f"No image of {labels.origin} can be read. Stage it without --max-skipped to see why."
         )
+    labelled = (
+        contents.rows if labels.lists else with_joined_labels(contents.rows)
+    )  # Benchmarks stay as they are.
+    if not (rows := [row for row in labelled if not row.is_partial]):
+        raise _no_complete_row(labels)
     uri, seed = absolute(source.uri), source.split_seed or 0
-    made: Made = "validation" if contents.rows[0].split else "splits"
-    earlier = read_earlier(store, name, history, contents.rows, made, seed, imported=contents.imported)
-    rows = [_with_photo(row, earlier.photos) for row in contents.rows]
+    made: Made = "validation" if rows[0].split else "splits"
+    earlier = read_earlier(store, name, history, rows, made, seed, imported=contents.imported)
+    rows = [_with_photo(row, earlier.photos) for row in rows]
     if not (source.name or for_scoring):
         check_related(name, uri, rows, history, earlier.rows, earlier.photos, contents.imported)
     settled = settle_splits(rows, labels.lists, earlier, seed, for_scoring=for_scoring)
@@ -57,7 +59,11 @@ def assemble(
         notes += [*earlier.notes, *moves(settled.rows, earlier.splits_of_photos())]
         if settled.saved:
             write_saved(store, name, made, seed, settled.saved)
-    dataset = _describe(source, name, settled._replace(notes=notes), contents.imported, store)
+    partial = [_with_photo(row, earlier.photos) for row in outside_splits(labelled, settled.rows)]
+    settled = settled._replace(notes=notes)
+    dataset = describe(
+        source, name, settled, partial, store, imported=contents.imported, made_split=made == "splits"
+    )
     return dataset, Staged(version=dataset.version, uri=uri, made=made if settled.saved else None, seed=seed)
 
 
@@ -66,55 +72,20 @@ def _with_photo(row: Row, photos: Mapping[str, str]) -> Row:
     return row if photo == row.content else row._replace(copy_of=photo)
 
 
-def _describe(source: Source, name: str, settled: Settled, imported: bool, store: Store) -> Dataset:
-    rows, lists, notes, _ = settled
-    vocabulary, ids = _number(lists)
-    pairs = {split: tuple(sorted(ids[pair] for pair in lists[split])) for split in SPLITS}
-    allowed = None
-    if source.allowed_pairs:
-        allowed = tuple(sorted({*vocabulary.seen, *read_pair_list(source.allowed_pairs, vocabulary)}))
-        if barred := {*pairs["val"], *pairs["test"]} - set(allowed):
-            notes.append(
-                f"The allowed pairs lack {counted(len(barred), 'held-out pair')}, whose images the open "
-                f"world will count as wrong: {examples(' '.join(vocabulary.names(pair)) for pair in barred)}."
-            )
-    rows.sort(key=lambda row: (row.content, row.pair, row.split, row.image))
-    samples = hashlib.sha256()
-    for row in rows:
-        samples.update(f"{row.content} {ids[row.pair]} {row.split}\n".encode())
-    images = Counter(row.split for row in rows)
-    return Dataset(
-        version=Version(
-            name=name, fingerprint=digest(samples.hexdigest(), vocabulary, pairs, allowed, imported)
-        ),
-        vocabulary=vocabulary,
-        pairs={"val": pairs["val"], "test": pairs["test"]},
-        allowed=allowed,
-        imported=imported,
-        splits={
-            split: SplitCounts(
-                images=images[split],
-                seen_pairs=len(lists[split] & lists["train"]),
-                unseen_pairs=len(lists[split] - lists["train"]),
-            )
-            for split in SPLITS
-        },
-        notes=(*notes, *(findings(rows, lists) if lists["train"] else ())),
-        samples=store.put(f"datasets/{name}/samples", _sample_table(rows, ids), ".parquet"),
+def _no_complete_row(labels: Labels) -> ScenError:
+    return ScenError(
+        f"No image of {labels.origin} has exactly one state and one object, which the splits need. "
+        "Check which columns are read. A | separates several names, so replace it if it is part of one."
     )
 
 
 def _check_labels(source: Source, labels: Labels) -> None:
     """Refuses, before any image is read, what the labels alone show to be wrong."""
-    if not labels.rows and labels.unlabelled:
-        raise ScenError(
-            f"No row of {labels.origin} has both a state and an object. Check which columns are read."
-        )
-    if not labels.rows:
+    if not (labels.rows or labels.unlabelled):
         raise ScenError(f"{labels.origin} lists no images. Add a row for each image.")
-    vocabulary, _ = _number(
-        {"train": {row.pair for row in labels.rows}.union(*(labels.lists or {}).values())}
-    )
+    if not (pairs := {row.pair for row in labels.complete}):
+        raise _no_complete_row(labels)
+    vocabulary, _ = number_pairs({"train": pairs.union(*(labels.lists or {}).values())})
     states, objects = len(vocabulary.states), len(vocabulary.objects)
     if max(states, objects) > MAX_WORDS or vocabulary.pair_count > MAX_PAIRS:
         raise ScenError(
@@ -123,27 +94,3 @@ def _check_labels(source: Source, labels: Labels) -> None:
         )
     if source.allowed_pairs:
         read_pair_list(source.allowed_pairs, vocabulary)
-
-
-def _number(lists: PairLists) -> tuple[Vocabulary, dict[Pair, int]]:
-    pairs = set().union(*lists.values())
-    states = {name: index for index, name in enumerate(sorted({state for state, _ in pairs}))}
-    objects = {name: index for index, name in enumerate(sorted({object_ for _, object_ in pairs}))}
-    ids = {(state, object_): states[state] * len(objects) + objects[object_] for state, object_ in pairs}
-    seen = tuple(sorted(ids[pair] for pair in lists["train"]))
-    return Vocabulary(states=tuple(states), objects=tuple(objects), seen=seen), ids
-
-
-def _sample_table(rows: list[Row], ids: dict[Pair, int]) -> bytes:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    columns = {
-        "image": [row.image for row in rows],
-        "content": [row.content for row in rows],
-        "pair": [ids[row.pair] for row in rows],
-        "split": [row.split for row in rows],
-    }
-    sink = pa.BufferOutputStream()
-    pq.write_table(pa.table(columns), sink, compression="zstd")
-    return bytes(sink.getvalue())

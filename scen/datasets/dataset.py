@@ -1,6 +1,6 @@
 """One staged version of a dataset, as the store keeps it."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scen.errors import ScenError
 from scen.pairs import HeldOutSplit, Split, Vocabulary
@@ -41,6 +41,14 @@ class Dataset(Manifest):
     splits: dict[Split, SplitCounts]
     notes: tuple[str, ...]  # What staging found, a sentence each: thin classes, leaks, held-out pairs.
     samples: str  # A Parquet file of image, content, pair and split, sorted by content, pair and split.
+    partial: str | None = None  # A Parquet file of the `PartialRow`s, if there are any.
+    partial_images: int = 0
+    made_split: bool = False  # The source had no split. Like the notes, it is sure only as `stage` gives it.
+
+    @property
+    def tables(self) -> list[str]:
+        """The keys of the files that this version has beside its contents."""
+        return [self.samples, self.partial] if self.partial else [self.samples]
 
     def candidates(self, split: HeldOutSplit) -> list[int]:
         """The closed world: the training pairs and those of this split."""
@@ -51,6 +59,15 @@ class Samples(NamedTuple):
     images: list[str]  # Paths as the dataset gives them.
     contents: list[str]  # SHA-256 of each image file, or of each imported feature row.
     pairs: "NDArray[np.int64]"
+
+
+class PartialRow(NamedTuple):
+    """A labelled image that no split holds. Any of its states with any of its objects is right."""
+
+    image: str
+    content: str
+    states: tuple[str, ...]  # Empty for any. The dataset's vocabulary may lack a name.
+    objects: tuple[str, ...]
 
 
 def open_dataset(store: Store, version: Version) -> Dataset:
@@ -65,10 +82,23 @@ def content_shards(store: Store, imported: bool) -> Shards:
 
 
 def read_samples(store: Store, dataset: Dataset, split: Split) -> Samples:
-    import pyarrow as pa
     import pyarrow.compute as pc
-    import pyarrow.parquet as pq
 
-    table = pq.ParquetFile(pa.BufferReader(store.get(dataset.samples))).read()
+    table = _read_table(store, dataset.samples)
     table = table.filter(pc.equal(table["split"], split))
     return Samples(table["image"].to_pylist(), table["content"].to_pylist(), table["pair"].to_numpy().copy())
+
+
+def read_partial(store: Store, dataset: Dataset) -> list[PartialRow]:
+    """Sorted by content. Copies that are labelled differently have a row each."""
+    rows = _read_table(store, dataset.partial).to_pylist() if dataset.partial else []
+    return [
+        PartialRow(row["image"], row["content"], tuple(row["states"]), tuple(row["objects"])) for row in rows
+    ]
+
+
+def _read_table(store: Store, key: str) -> Any:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    return pq.ParquetFile(pa.BufferReader(store.get(key))).read()

@@ -3,37 +3,52 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from scen.datasets.rows import PairLists, Row, counted, examples
+from scen.datasets.rows import Pair, PairLists, Row, counted, examples, label_text, names_in
 
 THIN_IMAGES = 5
 
 
-def findings(rows: list[Row], lists: PairLists) -> list[str]:
+def findings(rows: list[Row], partial: list[Row], lists: PairLists) -> list[str]:
     return [
         *_copies(rows),
+        *_conflicts([*rows, *partial]),
         *_thin_words(rows, lists),
         *_empty_pairs(rows, lists),
         *_one_sided_splits(rows, lists),
     ]
 
 
-def _copies(rows: list[Row]) -> Iterator[str]:
+def _repeated(rows: list[Row]) -> list[list[Row]]:
+    """The rows of each photo that has several."""
     counts = Counter(row.photo for row in rows)
     copies = defaultdict(list)
     for row in rows:
         if counts[row.photo] > 1:
             copies[row.photo].append(row)
-    if copies:
-        shown = examples((" = ".join(sorted(row.image for row in same)[:3]) for same in copies.values()), 3)
+    return list(copies.values())
+
+
+def _copies(rows: list[Row]) -> Iterator[str]:
+    if copies := _repeated(rows):
+        shown = examples((" = ".join(sorted(row.image for row in same)[:3]) for same in copies), 3)
         yield f"Copies: {counted(len(copies), 'photo')} listed or stored more than once: {shown}."
-    labels = {min(row.image for row in same): {row.pair for row in same} for same in copies.values()}
+
+
+def _conflicts(rows: list[Row]) -> Iterator[str]:
+    labels = {min(row.image for row in same): {row.pair for row in same} for same in _repeated(rows)}
     conflicts = [
-        f"{image} ({' or '.join(sorted(map(' '.join, pairs)))})"
+        f"{image} ({' or '.join(sorted(map(label_text, pairs)))})"
         for image, pairs in labels.items()
-        if len(pairs) > 1
+        if not _agree(pairs)
     ]
     if conflicts:
         yield f"Conflicting labels on {counted(len(conflicts), 'photo')}: {examples(conflicts, 3)}."
+
+
+def _agree(labels: set[Pair]) -> bool:
+    """Whether some pair is acceptable to all of them."""
+    halves = ([set(names_in(label[part])) for label in labels if label[part]] for part in (0, 1))
+    return all(set.intersection(*names) for names in halves if names)
 
 
 def _thin_words(rows: list[Row], lists: PairLists) -> Iterator[str]:

@@ -12,7 +12,7 @@ from scen.datasets.rows import Row, counted
 from scen.errors import DamagedFileError, ScenError
 from scen.pairs import SPLITS, Split
 from scen.records import Record
-from scen.store.store import M, Manifest, Store
+from scen.store.store import Manifest, Store
 
 _RELATED_SHARE = 0.5  # Of the photos of the smaller of two versions.
 
@@ -52,19 +52,12 @@ def history_key(name: str) -> str:
     return f"datasets/{name}/history.json"
 
 
-def read_if_sound(store: Store, key: str, kind: type[M]) -> M | None:
-    """For manifests that staging can write again."""
-    with suppress(DamagedFileError):
-        return store.read(key, kind)
-    return None
-
-
 def read_history(store: Store, name: str) -> History:
-    if history := read_if_sound(store, history_key(name), History):
+    if history := store.read_if_sound(history_key(name), History):
         return history
     staged = []
     for entry in sorted(store.location.list(f"datasets/{name}/versions")):
-        dataset = read_if_sound(store, entry.key, Dataset)
+        dataset = store.read_if_sound(entry.key, Dataset)
         if dataset is None or dataset.splits["train"].images:
             version = Version(name=name, fingerprint=PurePosixPath(entry.key).stem)
             staged.append(Staged(version=version, made=_made(dataset) if dataset else "splits"))

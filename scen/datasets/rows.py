@@ -24,18 +24,25 @@ SPLIT_NAMES: dict[str, Split] = {
     "testing": "test",
     "tst": "test",
 }
+SEPARATOR = "|"  # Between the names in a label with several states, or several objects.
 _INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\ufeff]")
 
 
 class Row(NamedTuple):
     image: str  # The path that the dataset gives, with forward slashes.
-    pair: Pair
+    pair: Pair  # Either half may be empty, or hold several names. Then the row is partial.
     split: Split | None
     group: str = ""
     line: int = 0  # The row's number in its file, for messages.
     other_paths: tuple[str, ...] = ()  # Where else a download of this dataset may keep the image.
     content: str = ""  # SHA-256, once the image or its features are stored.
     copy_of: str = ""  # The content that stands for this one and its copies, if that is another.
+    joined: bool = False  # Its label is made of those of several rows.
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether no split can take it."""
+        return self.joined or not is_one_pair(self.pair)
 
     @property
     def photo(self) -> str:
@@ -57,7 +64,30 @@ class Labels(NamedTuple):
     lists: PairLists | None = None  # The field's pair lists, which decide the candidates and what is seen.
     notes: tuple[str, ...] = ()
     embedded: tuple[Embedded, ...] = ()
-    unlabelled: tuple[Row, ...] = ()  # Rows that lack a state or an object.
+    unlabelled: tuple[Row, ...] = ()  # Rows with nothing to learn from.
+
+    @property
+    def complete(self) -> list[Row]:
+        return [row for row in self.rows if not row.is_partial]
+
+
+def is_one_pair(pair: Pair) -> bool:
+    return all(pair) and SEPARATOR not in pair[0] + pair[1]
+
+
+def names_in(text: str) -> tuple[str, ...]:
+    """The states, or the objects, that one half of a label accepts. With none, it accepts any."""
+    return tuple(text.split(SEPARATOR)) if text else ()
+
+
+def tidy_names(text: str) -> str:
+    """One half of a label, with each of its names tidied, once, and in order."""
+    names = {fold(name): name for name in map(tidy, sorted(names_in(text))) if name}
+    return SEPARATOR.join(sorted(names.values()))
+
+
+def label_text(pair: Pair) -> str:
+    return " ".join(filter(None, pair))
 
 
 def tidy(text: str) -> str:

@@ -9,7 +9,7 @@ from scen.datasets.dataset import Dataset, Version, content_shards
 from scen.datasets.files import archives, feature_import
 from scen.datasets.files.listing import stat_file
 from scen.datasets.files.tree import Tree
-from scen.datasets.history import history_key, read_history, read_if_sound
+from scen.datasets.history import history_key, read_history
 from scen.datasets.labels import cells
 from scen.datasets.labels.layouts import read_labels
 from scen.datasets.labels.tables import ALIASES
@@ -33,6 +33,7 @@ class Receipt(Manifest):
     notes: tuple[str, ...]
     shards: list[str]  # Those of the store at the time. If one is lost, the source is read again.
     latest: list[Version]  # The name's last. After another version, the split is settled again.
+    made_split: bool = False
 
 
 def stage(source: Source, store: Store, *, for_scoring: bool = False) -> Dataset:
@@ -48,20 +49,25 @@ def stage(source: Source, store: Store, *, for_scoring: bool = False) -> Dataset
     with ExitStack() as cleanup:
         tree, root = _open_trees(source, store, cleanup)
         key = f"datasets/{name}/receipts/{_stamp(source, for_scoring, tree, root)}.json"
-        receipt = read_if_sound(store, key, Receipt)
+        receipt = store.read_if_sound(key, Receipt)
         if not (receipt and receipt.latest == history.latest and (dataset := _intact(store, receipt))):
             labels = read_labels(source, tree)
             made, staged = assemble(source, name, labels, root, store, history, for_scoring=for_scoring)
             history = history if for_scoring else history.then(staged)
-            shards = _shard_keys(store, made)
-            receipt = Receipt(version=made.version, notes=made.notes, shards=shards, latest=history.latest)
+            receipt = Receipt(
+                version=made.version,
+                notes=made.notes,
+                shards=_shard_keys(store, made),
+                latest=history.latest,
+                made_split=made.made_split,
+            )
             store.write(key, receipt)
             if not (dataset := _sound_version(store, made.version)):
                 store.write(made.version.key, dataset := made)
             if not for_scoring:
                 store.write(history_key(name), history)
-    # Sources with one fingerprint can differ in what was left out, so the notes are this source's.
-    return dataset.model_copy(update={"notes": receipt.notes})
+    # Sources with one fingerprint can differ in what was left out, and in who made the split.
+    return dataset.model_copy(update={"notes": receipt.notes, "made_split": receipt.made_split})
 
 
 def check_source(source: Source) -> None:
@@ -138,8 +144,9 @@ def _intact(store: Store, receipt: Receipt) -> Dataset | None:
 def _sound_version(store: Store, version: Version) -> Dataset | None:
     with suppress(DamagedFileError):
         # The cache may have a copy of a table that the store has lost.
-        if (dataset := store.read(version.key, Dataset)) and store.location.stat(dataset.samples):
-            store.get(dataset.samples)
+        if (dataset := store.read(version.key, Dataset)) and all(map(store.location.stat, dataset.tables)):
+            for key in dataset.tables:
+                store.get(key)
             return dataset
     return None
 

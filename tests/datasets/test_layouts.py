@@ -124,13 +124,11 @@ def test_metadata_jsonl_wins_over_folder_names_and_is_never_ignored(tmp_path, st
 
 def test_named_columns_find_their_table_and_rows_without_labels_are_counted(fruit, store):
     (fruit / "labels.csv").unlink()
-    write_table(
-        fruit / "styles.csv", [*ROWS, ("gone.png", "", "pear", "")], ("sku", "colour", "kind", "split")
-    )
+    write_table(fruit / "styles.csv", [*ROWS, ("gone.png", "", "", "")], ("sku", "colour", "kind", "split"))
     write(fruit / "stock.csv", b"sku,left\na.png,3\n")
     dataset = staged(fruit, store, columns={"image": "sku", "state": "colour", "object": "kind"})
     assert rows_of(store, dataset) == ROWS
-    assert "Left out 1 row with no state or no object: gone.png." in dataset.notes
+    assert "Left out 1 row with no label or no image: gone.png." in dataset.notes
     assert "Did not read 1 other file that may hold labels or images: stock.csv." in dataset.notes
 
 

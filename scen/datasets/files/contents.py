@@ -33,11 +33,11 @@ def store_contents(source: Source, labels: Labels, root: Tree | None, store: Sto
     embedded = import_embedded(labels, store)
     on_disk = [row for index, row in enumerate(labels.rows) if index not in embedded]
     finder = ImageFinder(root.uri, root.entries, ("", "images") if source.images else labels.folders)
-    keys = finder.find_all(on_disk)
-    if not (embedded or any(keys)):
+    keys = _find(finder, on_disk)
+    if not (embedded or any(key for row, key in zip(on_disk, keys, strict=True) if not row.is_partial)):
         if cache := find_cache(root, labels):
             return _from_features(root.read(cache), root.path(cache), source, labels, store)
-        first = labels.rows[0]
+        first = labels.complete[0]
         raise ScenError(
             f"None of the images in {labels.origin} is in {root.uri}: {_line(first, finder.explain(first))}. "
             + _advice(source, first, root, finder)
@@ -57,6 +57,16 @@ def store_contents(source: Source, labels: Labels, root: Tree | None, store: Sto
     return Contents(rows, False, notes)
 
 
+def _find(finder: ImageFinder, rows: list[Row]) -> list[str | None]:
+    """Each row's file. A partial row's path never makes that of a complete one ambiguous."""
+    keys = finder.find_all(rows)
+    complete = [row for row in rows if not row.is_partial]
+    if len(complete) == len(rows):
+        return keys
+    alone = dict(zip(complete, finder.find_all(complete), strict=True))
+    return [alone.get(row, key) for row, key in zip(rows, keys, strict=True)]
+
+
 def _advice(source: Source, row: Row, root: Tree, finder: ImageFinder) -> str:
     if "://" in row.image and not is_remote(row.image):
         return "SCEN downloads nothing. Save the images by their names, and give their folder with --images."
@@ -71,7 +81,8 @@ def _advice(source: Source, row: Row, root: Tree, finder: ImageFinder) -> str:
 
 
 def _from_features(data: bytes, uri: str, source: Source, labels: Labels, store: Store) -> Contents:
-    contents = import_features(data, uri, {row.image for row in labels.rows}, store)
+    needed = {row.image for row in labels.complete}
+    contents = import_features(data, uri, needed, store, optional=(row.image for row in labels.rows))
     problems = [(row, f"has no features in {uri}") for row in labels.rows if row.image not in contents]
     rows = [row._replace(content=contents[row.image]) for row in labels.rows if row.image in contents]
     reason = "in place of images" if source.features else "as the dataset has no images"
@@ -80,7 +91,15 @@ def _from_features(data: bytes, uri: str, source: Source, labels: Labels, store:
 
 
 def _skip(problems: Problems, origin: str, allowed: int) -> list[str]:
-    """A note on the images that are left out, if that many may be."""
+    """Notes on the images that are left out. Those of partial rows may be, however many they are."""
+    notes = _skip_complete([each for each in problems if not each[0].is_partial], origin, allowed)
+    if partial := [row.image for row, _ in problems if row.is_partial]:
+        rows = counted(len(partial), "partly labelled row")
+        notes.append(f"Left out {rows} whose image is missing or unreadable: {examples(partial)}.")
+    return notes
+
+
+def _skip_complete(problems: Problems, origin: str, allowed: int) -> list[str]:
     summary = counted(len(problems), "missing or unreadable image")
     if len(problems) <= allowed:
         return [f"Left out {summary}: {examples(row.image for row, _ in problems)}."] if problems else []

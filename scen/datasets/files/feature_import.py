@@ -4,7 +4,7 @@ import io
 import posixpath
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,13 @@ from scen.store.store import Store, sha256
 SUFFIXES = (".t7", ".pt", ".pth", ".npz", ".parquet")
 
 
-def import_features(data: bytes, uri: str, images: set[str], store: Store) -> dict[str, str]:
-    """Store the row of each image that the file names, and return the rows' SHA-256 by image."""
+def import_features(
+    data: bytes, uri: str, images: set[str], store: Store, optional: Iterable[str] = ()
+) -> dict[str, str]:
+    """Store the row of each image that the file names, and return the rows' SHA-256 by image.
+
+    The `optional` images never cause an error, or take a row from the others.
+    """
     names, features = _read_features(data, uri)
     positions: dict[str, int] = {}
     for position, name in enumerate(names):
@@ -37,6 +42,10 @@ def import_features(data: bytes, uri: str, images: set[str], store: Store) -> di
             f"{uri} names none of the dataset's images: it has '{names[0]}' where the labels have "
             f"'{min(images)}'. Use the labels' paths."
         )
+    if others := set(optional) - images:
+        for image, name in match_names(images | others, positions).items():
+            if image in others and np.isfinite(features[positions[name]]).all():
+                matched[image] = name
     contents = {}
 
     def rows() -> Iterator[tuple[str, bytes]]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from scen.datasets.labels.typed_tables import json_rows, parquet_rows
+from scen.datasets.rows import SEPARATOR
 from scen.errors import ScenError
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -53,8 +54,8 @@ def _cleaned(rows: Iterable[tuple[int, Iterable[object]]]) -> Sheet:
 
 
 def _text(value: object) -> str:
-    if isinstance(value, list) and len(value) < 2:
-        return "".join(map(_text, value))
+    if isinstance(value, list) and (len(value) < 2 or all(isinstance(each, str) for each in value)):
+        return SEPARATOR.join(map(_text, value))
     if isinstance(value, float) and value.is_integer():  # Spreadsheets keep every number as a float.
         value = int(value)
     return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value).strip()

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from scen.datasets.rows import Labels, Pair, Row, examples, split_in_name, tidy
+from scen.datasets.rows import Labels, Pair, Row, examples, split_in_name, tidy_names
 from scen.errors import ScenError
 from scen.pairs import Split
 
@@ -59,6 +59,6 @@ def _without_wrappers(folders: dict[str, list[str]]) -> dict[str, list[str]]:
 
 def _pair(parts: list[str], uri: str) -> Pair:
     words = parts if len(parts) == 2 else parts[0].split("_" if "_" in parts[0] else None)
-    if len(words) != 2 or not all(map(tidy, words)):
+    if len(words) != 2 or not all(map(tidy_names, words)):
         raise ScenError(f"{uri}: the folder '{'/'.join(parts)}' is not one state and one object. {_REMEDY}")
-    return tidy(words[0]), tidy(words[1])
+    return tidy_names(words[0]), tidy_names(words[1])

@@ -16,9 +16,10 @@ from scen.datasets.rows import (
     counted,
     examples,
     fold,
+    is_one_pair,
     parse_split,
     split_in_name,
-    tidy,
+    tidy_names,
 )
 from scen.errors import ScenError
 from scen.pairs import Split
@@ -42,9 +43,8 @@ def read_label_table(data: bytes, uri: str, names: Mapping[str, str]) -> tuple[l
         pair = pairs.get(written) or pairs.setdefault(written, _pair(written, f"{uri}, row {line}"))
         if all(pair) and not cells["image"]:
             raise ScenError(f"{uri}, row {line}: '{' '.join(pair)}' has no image. Add it, or delete the row.")
-        split = (
-            parse_split(cells["split"], f"{uri}, row {line}") if cells.get("split") and all(pair) else None
-        )
+        has_split = cells.get("split") and is_one_pair(pair)
+        split = parse_split(cells["split"], f"{uri}, row {line}") if has_split else None
         image = cells["image"].replace("\\", "/").replace("\0", "")
         rows.append(Row(image, pair, split, fold(cells["group"]) if "group" in cells else "", line))
     return rows, headers["image"]
@@ -62,14 +62,14 @@ def read_tables(tables: list[TableFile], names: Mapping[str, str]) -> Labels:
         if len(tables) > 1:
             own = [_as_part(row, table.key.removeprefix(f"{folder}/"), splits.get(table.key)) for row in own]
         start = len(rows)
-        rows += [row for row in own if all(row.pair)]
-        unlabelled += [row for row in own if not all(row.pair)]
+        rows += [row for row in own if row.image and any(row.pair)]
+        unlabelled += [row for row in own if not (row.image and any(row.pair))]
         if table.key.lower().endswith(".parquet") and holds_images(data, table.uri, column):
             embedded.append(Embedded(range(start, len(rows)), partial(_images_in, table, column)))
     origin = tables[0].uri + (f" and {counted(len(tables) - 1, 'more table')}" if tables[1:] else "")
-    _check_splits(rows, origin)
+    _check_splits([row for row in rows if not row.is_partial], origin)
     shown = examples(row.image or f"row {row.line}" for row in unlabelled)
-    note = f"Left out {counted(len(unlabelled), 'row')} with no state or no object: {shown}."
+    note = f"Left out {counted(len(unlabelled), 'row')} with no label or no image: {shown}."
     folders = tuple(dict.fromkeys((folder, posixpath.join(folder, "images"), posixpath.dirname(folder))))
     return Labels(
         origin, rows, folders, None, (note,) if unlabelled else (), tuple(embedded), tuple(unlabelled)
@@ -87,15 +87,17 @@ def _pair(written: Pair, where: str) -> Pair:
     for noun, text in zip(("state", "object"), written, strict=True):
         if _LIST.fullmatch(text):
             raise ScenError(
-                f"{where}: the {noun} is a list of labels, {text:.100}. Give each image one {noun}."
+                f"{where}: the {noun} is a list of labels, {text:.100}. Write several {noun}s as a|b."
             )
-    return tidy(written[0]), tidy(written[1])
+    return tidy_names(written[0]), tidy_names(written[1])
 
 
 def _as_part(row: Row, key: str, split: Split | None) -> Row:
     """With its path from the folder that the tables share, and not from its own table's or split's."""
     folder, name = posixpath.split(key)
     row = row._replace(split=row.split or split)
+    if not row.image:
+        return row
     if not folder:
         return row._replace(other_paths=(posixpath.join(posixpath.splitext(name)[0], row.image),))
     if ":" in row.image or row.image.startswith((f"{folder}/", "/")):

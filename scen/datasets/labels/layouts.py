@@ -12,7 +12,7 @@ from scen.datasets.labels.discovery import candidate_files, find_tables
 from scen.datasets.labels.field_layout import find_metadata, read_field_layout
 from scen.datasets.labels.folders import read_folders
 from scen.datasets.labels.label_table import TableFile, read_tables
-from scen.datasets.rows import Labels, Row, counted, examples, fold
+from scen.datasets.rows import SEPARATOR, Labels, Row, counted, examples, fold, names_in
 from scen.datasets.source import Source
 from scen.errors import ScenError
 from scen.store.location import BROKEN_LINK, absolute
@@ -87,7 +87,7 @@ def _why_no_table(tree: Tree, key: str, source: Source) -> str:
 
 def _one_spelling(labels: Labels) -> Labels:
     """Gives names that differ only in letter case or a final full stop their commonest spelling."""
-    states, objects = (_spellings(labels.rows, part) for part in (0, 1))
+    states, objects = (_spellings(labels, part) for part in (0, 1))
     merged = [f"'{old}' as '{new}'" for old, new in [*states.items(), *objects.items()] if old != new]
     if not merged:
         return labels
@@ -95,7 +95,15 @@ def _one_spelling(labels: Labels) -> Labels:
     return labels._replace(rows=rows, notes=(*labels.notes, f"Read {examples(merged)}."))
 
 
-def _spellings(rows: list[Row], part: int) -> dict[str, str]:
-    counts = Counter(row.pair[part] for row in rows)
-    commonest = {fold(name): name for name in sorted(counts, key=lambda name: (counts[name], name))}
-    return {name: commonest[fold(name)] for name in counts}
+def _spellings(labels: Labels, part: int) -> dict[str, str]:
+    """Complete rows decide where they can, so that partial ones change no name in the splits."""
+    commonest = _commonest(labels.rows, part) | _commonest(labels.complete, part)
+    return {
+        text: SEPARATOR.join(sorted(commonest[fold(name)] for name in names_in(text)))
+        for text in {row.pair[part] for row in labels.rows}
+    }
+
+
+def _commonest(rows: list[Row], part: int) -> dict[str, str]:
+    counts = Counter(name for row in rows for name in names_in(row.pair[part]))
+    return {fold(name): name for name in sorted(counts, key=lambda name: (counts[name], name))}

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from scen.datasets.dataset import content_shards
-from scen.datasets.history import History, Made, read_if_sound, rows_of_version
+from scen.datasets.history import History, Made, rows_of_version
 from scen.datasets.rows import Row
 from scen.datasets.splitting.copies import find_photos
 from scen.datasets.splitting.saved import SavedSplit
@@ -30,7 +30,7 @@ class Earlier(NamedTuple):
 
 def write_saved(store: Store, name: str, made: Made, seed: int, saved: SavedSplit) -> None:
     key = _saved_key(name, made, seed)
-    if saved != read_if_sound(store, key, SavedSplit):
+    if saved != store.read_if_sound(key, SavedSplit):
         store.write(key, saved.model_copy(update={"format": FORMAT}))
 
 
@@ -42,7 +42,7 @@ def read_earlier(
     store: Store, name: str, history: History, rows: list[Row], made: Made, seed: int, *, imported: bool
 ) -> Earlier:
     last = [row for version in history.latest for row in rows_of_version(store, version)]
-    saved = read_if_sound(store, _saved_key(name, made, seed), SavedSplit)
+    saved = store.read_if_sound(_saved_key(name, made, seed), SavedSplit)
     versions = [] if saved else _versions_split_alike(store, history, made, seed)
     contents = {row.content for row in chain(rows, last, *versions)}
     if saved:

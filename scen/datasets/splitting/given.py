@@ -15,17 +15,13 @@ def with_folders_as_splits(labels: Labels, *, has_made_split: bool) -> Labels:
     """A table with no split, whose paths all lie in folders such as train/ and test/, takes it from those."""
     if any(row.split for row in labels.rows):
         return labels
-    splits = []
-    for row in labels.rows:
-        if not (split := _split_of_folder(posixpath.dirname(row.image))):
-            return labels
-        splits.append(split)
-    if "train" not in splits or len(set(splits)) < 2:
+    splits = {_split_of_folder(posixpath.dirname(row.image)) for row in labels.complete}
+    if None in splits or "train" not in splits or len(splits) < 2:
         return labels
     if has_made_split:
         note = "The split saved under this name stays. To split by the images' folders, give a new --name."
         return labels._replace(notes=(*labels.notes, note))
-    rows = [row._replace(split=split) for row, split in zip(labels.rows, splits, strict=True)]
+    rows = [row._replace(split=_split_of_folder(posixpath.dirname(row.image))) for row in labels.rows]
     return labels._replace(rows=rows, notes=(*labels.notes, "The split comes from the images' folders."))
 
 
