@@ -12,8 +12,8 @@ from scen.acceleration import linear
 from scen.datasets.dataset import read_samples
 from scen.datasets.source import Source
 from scen.datasets.staging import stage
-from scen.features.cache import extract_missing
-from scen.features.extractor import prepare_extractor, unpacked
+from scen.features.cache import extract_missing, open_backbone
+from scen.features.extractor import prepare_extractor
 from scen.features.network import Network
 from scen.runs.plan import make_plan
 from scen.runs.training import load_training_data
@@ -107,8 +107,7 @@ def backbones(setting: Setting) -> None:
 
 def _extraction_rate(store: Store, preset: str, settings: Settings, files: list[bytes]) -> str:
     extractor = prepare_extractor(resolve(preset, settings).features, store)
-    with unpacked(extractor.weights, store) as folder:
-        network = Network(extractor, folder, CPU)
+    network = Network(extractor, open_backbone(store, extractor), CPU)
     images = [("image", partial(bytes, file)) for file in files]
     return f"{len(files) / seconds(lambda: list(network.embed(images)), 2):.0f} images/s"
 

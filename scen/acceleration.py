@@ -25,7 +25,8 @@ def accelerate(network: nn.Module) -> None:
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`inputs @ weight.T + bias`."""
     large = inputs.numel() * len(weight) >= _MIN_MULTIPLICATIONS
-    if _HAS_ONEDNN and large and inputs.is_cpu and inputs.dtype == torch.float32:
+    float32 = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    if _HAS_ONEDNN and large and inputs.is_cpu and float32:
         product: Tensor = _OneDnnLinear.apply(inputs.flatten(0, -2), weight, bias)
         return product.view(*inputs.shape[:-1], -1)
     return nn.functional.linear(inputs, weight, bias)

@@ -1,6 +1,7 @@
 """Where computation runs."""
 
 import logging
+import os
 import re
 import shutil
 import warnings
@@ -77,6 +78,22 @@ def _fault(gpu: "torch.device") -> str | None:
         remedy = _MATCH_CUDA if torch.version.cuda else _INSTALL_CUDA
         return f"PyTorch {torch.__version__} cannot use GPU {gpu.index} ({cause}). {remedy}."
     return None
+
+
+def has_bfloat16(device: "torch.device") -> bool:
+    """Whether the hardware has it. PyTorch emulates it elsewhere, more slowly than float32."""
+    import torch
+
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and (
+        torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    )
+
+
+def available_cores() -> int:
+    """Those that this process may run on, which on a shared machine are not all."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def is_out_of_memory(error: BaseException) -> bool:

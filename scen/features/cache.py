@@ -2,13 +2,11 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from scen import progress
 from scen.datasets.dataset import IMPORTED
-from scen.errors import DamagedFileError
 from scen.features.extractor import Extractor, unpacked
 from scen.store.shards import feature_shards, image_shards
 from scen.store.store import Manifest, Store
@@ -16,7 +14,7 @@ from scen.store.store import Manifest, Store
 if TYPE_CHECKING:
     import torch
 
-    from scen.features.network import Network
+    from scen.features.backbone import Backbone
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +44,9 @@ def extract_missing(
         contents := [content for shard in missing(store, extractor, contents).values() for content in shard]
     ):
         return
-    network = _open_network(store, extractor, device)
+    from scen.features.network import Network
+
+    network = Network(extractor, open_backbone(store, extractor), device)
     images = ((content, partial(bytes, data)) for content, data in image_shards(store).read(contents))
 
     def rows() -> Iterator[tuple[str, bytes]]:
@@ -60,21 +60,20 @@ def extract_missing(
     logger.info("Extracted the features of %d images", len(contents))
 
 
-def output_width(store: Store, extractor: Extractor, device: "torch.device") -> int:
+def output_width(store: Store, extractor: Extractor, device: object = None) -> int:
     """How many of the features, the last ones, are the backbone's own output."""
-    with suppress(DamagedFileError):
-        if layout := store.read(_layout_key(extractor), Layout):
-            return layout.output_width
-    return _open_network(store, extractor, device).output_width
+    layout = store.read_if_sound(_layout_key(extractor), Layout)
+    return (layout or open_backbone(store, extractor)).output_width
 
 
-def _open_network(store: Store, extractor: Extractor, device: "torch.device") -> "Network":
-    from scen.features.network import Network
+def open_backbone(store: Store, extractor: Extractor) -> "Backbone":
+    """For training, as it writes to the store."""
+    from scen.features.backbone import Backbone
 
     with unpacked(extractor.weights, store) as folder:
-        network = Network(extractor, folder, device)
-    store.write(_layout_key(extractor), Layout(output_width=network.output_width))
-    return network
+        backbone = Backbone(extractor, folder)
+    store.write(_layout_key(extractor), Layout(output_width=backbone.output_width))
+    return backbone
 
 
 def _layout_key(extractor: Extractor) -> str:

@@ -1,10 +1,10 @@
 """A backbone's weights in the store, with the preprocessing that goes with them."""
 
+import hashlib
 import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
@@ -13,7 +13,8 @@ from scen.config import FeatureConfig
 from scen.errors import DamagedFileError, ScenError
 from scen.records import Record, digest
 from scen.source_code import code_id
-from scen.store.store import Manifest, Store, sha256
+from scen.store.location import is_remote
+from scen.store.store import Manifest, Store, cache_folder, sha256
 
 logger = logging.getLogger(__name__)
 
@@ -21,13 +22,15 @@ logger = logging.getLogger(__name__)
 class Named(NamedTuple):
     repository: str
     size: int
+    small_size: int | None = None  # For photos of at most SMALL_PHOTO pixels.
 
 
+SMALL_PHOTO = 112
 NAMED = {
     "resnet18": Named("timm/resnet18.tv_in1k", 160),
     "resnet50": Named("timm/resnet50.a1_in1k", 160),
     "dinov2": Named("timm/vit_small_patch14_dinov2.lvd142m", 224),
-    "siglip": Named("google/siglip-base-patch16-224", 224),
+    "siglip": Named("google/siglip-base-patch16-224", 224, small_size=160),
 }
 _REQUIRED = ("config.json", "model.safetensors")
 _FILES = (*_REQUIRED, "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "spiece.model")
@@ -58,14 +61,24 @@ class Extractor(Record):
         return self.weights.library == "siglip"
 
 
-def prepare_extractor(config: FeatureConfig, store: Store) -> Extractor:
-    """Copy the backbone into the store, once, so that workers need no hub."""
+def needs_photo_side(config: FeatureConfig) -> bool:
+    """Whether the input's size follows that of the photos."""
+    return not config.size and config.backbone in NAMED and bool(NAMED[config.backbone].small_size)
+
+
+def prepare_extractor(config: FeatureConfig, store: Store, photo_side: int | None = None) -> Extractor:
+    """Copy the backbone into the store, once, so that workers need no hub.
+
+    `photo_side` is the dataset's `typical_side`.
+    """
     named = NAMED.get(config.backbone)
     if is_folder(config.backbone):
         weights = _store_folder(Path(config.backbone).expanduser(), store)
     else:
         weights = _store_download(named.repository if named else config.backbone, store)
-    options = config.model_dump(exclude={"backbone"}) | {"size": config.size or (named or weights).size}
+    small_size = named.small_size if named and photo_side and photo_side <= SMALL_PHOTO else None
+    size = config.size or small_size or (named or weights).size
+    options = config.model_dump(exclude={"backbone"}) | {"size": size}
     return Extractor(weights=weights, version=_code_id(), **options)
 
 
@@ -75,9 +88,9 @@ def _code_id() -> str:
 
 def _store_download(name: str, store: Store) -> Weights:
     key = f"backbones/{digest(name)}.json"
-    with suppress(DamagedFileError):
-        if (weights := store.read(key, Weights)) and all(map(store.location.stat, weights.files.values())):
-            return weights
+    weights = store.read_if_sound(key, Weights)
+    if weights and all(map(store.location.stat, weights.files.values())):
+        return weights
     store.write(key, weights := _store_folder(_download(name), store))
     return weights
 
@@ -86,21 +99,32 @@ def is_folder(backbone: str) -> bool:
     return backbone not in NAMED and (backbone.startswith((".", "/", "~")) or Path(backbone).is_dir())
 
 
-def unpack(weights: Weights, store: Store, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, key in weights.files.items():
-        try:
-            (folder / Path(name).name).write_bytes(store.get(key))
-        except DamagedFileError:
-            store.location.delete(key)  # So that it is copied again.
-            raise
-
-
 @contextmanager
 def unpacked(weights: Weights, store: Store) -> Iterator[Path]:
+    """A weights folder, to read only. Its files are verified, and are links if they are on this machine."""
     with TemporaryDirectory(prefix="scen-backbone-", ignore_cleanup_errors=True) as folder:
-        unpack(weights, store, Path(folder))
+        for name, key in weights.files.items():
+            _link(store, key, Path(folder, Path(name).name))
         yield Path(folder)
+
+
+def _link(store: Store, key: str, link: Path) -> None:
+    local = cache_folder() / "files" / Path(key).stem if is_remote(store.uri) else Path(store.uri, key)
+    if has_checksum(local, key):
+        link.symlink_to(local.resolve())
+        return
+    try:
+        link.write_bytes(store.get(key))
+    except DamagedFileError:
+        store.location.delete(key)  # So that it is copied again.
+        raise
+
+
+def has_checksum(path: Path, key: str) -> bool:
+    """Whether this is the file that the store's key names. It is never all in memory."""
+    with suppress(OSError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == Path(key).stem
+    return False
 
 
 def _download(name: str) -> Path:
@@ -156,6 +180,4 @@ def _identify(path: Path) -> tuple[Literal["timm", "siglip"], int]:
             return "timm", config["pretrained_cfg"]["input_size"][-1]
     except (ValueError, KeyError, AttributeError):
         raise ScenError(f"{path} describes neither a timm model nor SigLIP. Choose one of those.") from None
-    if not find_spec("transformers"):
-        raise ScenError("SigLIP needs the `text` extra. In the project's folder: pip install '.[text]'")
     return "siglip", config["vision_config"].get("image_size", 224)

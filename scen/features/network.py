@@ -1,92 +1,111 @@
-"""Image files in, feature rows out, with decoding overlapped with inference."""
+"""Image files in, feature rows out, with fetching and decoding overlapped with inference."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from functools import cached_property
 from itertools import islice
-from pathlib import Path
+from threading import Semaphore
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
-from safetensors import SafetensorError
-from torch import Tensor
+from torch import Tensor, nn
 
-from scen.acceleration import accelerate
-from scen.errors import ScenError
+from scen.devices import available_cores, has_bfloat16, is_out_of_memory
+from scen.errors import ScenError, StorageUnavailableError
 from scen.features.extractor import Extractor
-from scen.features.pooling import pool
-from scen.features.towers import SiglipTower, TimmTower
-from scen.images import decode, upright
+from scen.features.frozen import MixedPrecision, freeze, mixed_if_faithful
+from scen.features.pixels import to_pixels
 from scen.read_ahead import read_ahead
 
 ImageSource = Callable[[], bytes] | Image.Image
+Pixels = NDArray[np.uint8]  # [S, S, 3]
+
+_ROWS = 8  # Batches are padded to a multiple of this, as a library's rounding follows the batch's shape.
+_FETCHERS = 16  # Threads beyond the decoders, which wait for storage.
 
 
 class Network:
-    def __init__(self, extractor: Extractor, folder: Path, device: torch.device) -> None:
+    """Runs any module that turns pixels [B, S, S, 3] into features [B, F].
+
+    The module is left as it is. A quicker copy is made for the first image, so set its weights before that.
+    """
+
+    def __init__(self, extractor: Extractor, backbone: nn.Module, device: torch.device) -> None:
+        self.backbone = backbone
         self._extractor = extractor
         self._device = device
         # Small batches stay in a processor's cache; a GPU needs large ones.
-        self._batch_size = 8 if device.type == "cpu" else 128
-        try:
-            tower = (SiglipTower if extractor.has_text else TimmTower)(folder, extractor.size)
-        except (RuntimeError, SafetensorError) as error:
-            raise ScenError(f"Cannot load the backbone's weights: {str(error).splitlines()[0]}") from None
-        accelerate(tower)
-        self.output_width = tower.output_width  # The backbone's own output is the last of the features.
-        self._mean, self._std = (
-            255 * torch.tensor(v, device=device).view(3, 1, 1) for v in (tower.mean, tower.std)
-        )
-        self._tower = tower.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._batch_size = _ROWS if device.type == "cpu" else 128
 
-    def embed(self, images: Iterable[tuple[str, ImageSource]]) -> Iterator[tuple[list[str], Tensor]]:
-        """Batches of names and features [B, F], in order. Unreadable images raise after the last batch."""
+    def embed(
+        self,
+        images: Iterable[tuple[str, ImageSource]],
+        on_unreadable: Callable[[str, str], object] | None = None,
+    ) -> Iterator[tuple[list[str], Tensor]]:
+        """Batches of names and features [B, F], in order.
+
+        `on_unreadable` is called, on the caller's thread, with the name of each image that cannot be fetched
+        or decoded, and the reason. Without it, they raise after the last batch. Storage that is down raises.
+        """
         problems: list[str] = []
-        threads = min(os.cpu_count() or 1, 16) if self._device.type == "cpu" else 32
-        ahead = read_ahead(
-            lambda image: self._pixels(*image, problems), images, threads, 4 * self._batch_size
-        )
-        with closing(ahead):
-            decoded = filter(None, ahead)
+        report = on_unreadable or (lambda name, reason: problems.append(f"{name}: {reason}"))
+        with closing(self._decode(images, report)) as decoded:
+            first = True
             while batch := list(islice(decoded, self._batch_size)):
                 names, pixels = zip(*batch, strict=True)
-                # One shape for every batch, so that an image's features do not depend on its neighbours.
-                padded = np.stack([*pixels, *pixels[:1] * (self._batch_size - len(pixels))])
-                yield list(names), self._features(torch.from_numpy(padded))[: len(names)]
+                # Whoever asks about one image waits for one. In float32, its rounding is too small to matter.
+                alone = first and len(batch) == 1 and not isinstance(self._frozen, MixedPrecision)
+                yield list(names), self._features(list(pixels), 1 if alone else _ROWS)
+                first = False
         if problems:
             raise ScenError("\n  ".join([f"Cannot read {len(problems)} of the images:", *sorted(problems)]))
 
+    @cached_property
+    def _frozen(self) -> nn.Module:
+        frozen = freeze(self.backbone, self._device)
+        # The field's crop is for features that match the field's own, which leaves no room for rounding.
+        if has_bfloat16(self._device) and not self._extractor.crop:
+            return mixed_if_faithful(frozen, self._extractor.size, self._device)
+        return frozen
+
     @torch.no_grad()
-    def _features(self, pixels: Tensor) -> Tensor:  # [B, H, W, 3] bytes -> [B, F]
-        inputs = pixels.to(self._device).permute(0, 3, 1, 2).float().sub_(self._mean).div_(self._std)
-        maps, output = self._tower(inputs, self._extractor.layers == "all")
-        return torch.cat([*map(pool, maps), output], dim=1)
+    def _features(self, pixels: list[Pixels], rows: int) -> Tensor:
+        """When memory runs out, this batch and all later ones are halved."""
+        frozen, parts, done = self._frozen, [], 0
+        while part := pixels[done : done + self._batch_size]:
+            padded = np.stack(part + part[:1] * (-len(part) % min(rows, self._batch_size)))
+            try:
+                parts.append(frozen(torch.from_numpy(padded).to(self._device))[: len(part)])
+                done += len(part)
+            except (RuntimeError, MemoryError) as error:
+                if len(padded) == 1 or not is_out_of_memory(error):
+                    raise
+                self._batch_size //= 2
+        return torch.cat(parts)
 
-    def _pixels(self, name: str, source: ImageSource, problems: list[str]) -> tuple[str, np.ndarray] | None:
-        size, crop = self._extractor.size, self._extractor.crop
-        try:
-            # The field's crop decodes in full; otherwise twice the final size loses nothing.
-            image = (
-                upright(source)
-                if isinstance(source, Image.Image)
-                else decode(source(), None if crop else 2 * size)
-            )
-        except ScenError as error:
-            problems.append(f"{name}: {error}")
-            return None
-        box = _centre(image.width, image.height, size) if crop else None
-        return name, np.asarray(image.resize((size, size), Image.Resampling.BILINEAR, box))
+    def _decode(
+        self, images: Iterable[tuple[str, ImageSource]], report: Callable[[str, str], object]
+    ) -> Generator[tuple[str, Pixels], None, None]:
+        cores = available_cores()
+        decoders = Semaphore(cores)
 
+        def read(image: tuple[str, ImageSource]) -> tuple[str, Pixels | str]:
+            name, source = image
+            try:
+                fetched = source if isinstance(source, Image.Image) else source()
+                with decoders:
+                    return name, to_pixels(fetched, self._extractor)
+            except StorageUnavailableError:
+                raise
+            except (ScenError, OSError) as error:
+                return name, str(error)
 
-def _centre(width: int, height: int, size: int) -> tuple[float, float, float, float]:
-    """The region that is left by resizing the short side to 8/7 of `size` and cropping the centre."""
-    short = size * 8 // 7
-    wide, high = (int(short * side / min(width, height)) for side in (width, height))
-    left, top = round((wide - size) / 2), round((high - size) / 2)
-    return (
-        left * width / wide,
-        top * height / high,
-        (left + size) * width / wide,
-        (top + size) * height / high,
-    )
+        threads = cores + _FETCHERS
+        with closing(read_ahead(read, images, threads, max(4 * self._batch_size, 2 * threads))) as results:
+            for name, result in results:
+                if isinstance(result, str):
+                    report(name, result)
+                else:
+                    yield name, result

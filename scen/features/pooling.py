@@ -12,9 +12,11 @@ def pool(maps: Tensor) -> Tensor:  # [B, C, H, W] -> [B, 2C or 4C]
     rows, columns = ((torch.arange(side, device=maps.device) + 0.5) / side - 0.5 for side in maps.shape[2:])
     centre = (-(rows[:, None] ** 2 + columns**2) / (2 * CENTRE_WIDTH**2)).flatten().softmax(dim=0)
     weights = torch.stack([torch.full_like(centre, 1 / len(centre)), centre])
-    places = maps.flatten(2).mT
-    means = weights @ places
-    if maps.shape[1] > NARROW:
-        return means.flatten(1)
-    spreads = (weights @ places.square() - means.square()).clamp(min=0).sqrt()
+    places = maps.float().flatten(2).mT
+    with torch.autocast(maps.device.type, enabled=False):
+        means = weights @ places
+        if maps.shape[1] > NARROW:
+            return means.flatten(1)
+        variances = weights @ places.square() - means.square()
+    spreads = variances.clamp(min=1e-20).sqrt() * (variances > 0)  # At 0, a root has no finite gradient.
     return torch.cat([means, spreads], dim=1).flatten(1)

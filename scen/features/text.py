@@ -1,6 +1,7 @@
 """Embeddings of sentences from SigLIP's text tower, cached like image features."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,7 +10,6 @@ from scen import progress
 from scen.acceleration import accelerate
 from scen.features.cache import load_features, to_bytes
 from scen.features.extractor import Extractor, unpacked
-from scen.features.towers import load_siglip
 from scen.records import digest
 from scen.store.shards import feature_shards
 from scen.store.store import Store
@@ -30,12 +30,15 @@ def embed_text(store: Store, extractor: Extractor, device: torch.device, prompts
 def _embed(
     store: Store, extractor: Extractor, prompts: list[str], device: torch.device
 ) -> Iterator[tuple[str, bytes]]:
-    from transformers import AutoTokenizer
+    from transformers import AutoTokenizer, SiglipTextModel
+    from transformers.utils import logging
 
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
     with unpacked(extractor.weights, store) as folder:
-        tower = load_siglip(folder).text_model.to(device)
+        tower: Any = SiglipTextModel.from_pretrained(folder, dtype=torch.float32).eval()
         tokenizer = AutoTokenizer.from_pretrained(folder)
-    accelerate(tower)
+    accelerate(tower.to(device))
     length = tower.config.max_position_embeddings  # SigLIP was trained on text padded to its full length.
     for start in range(0, len(prompts), _BATCH):
         batch = prompts[start : start + _BATCH]

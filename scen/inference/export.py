@@ -1,5 +1,6 @@
 """A run as a folder that predicts with no store and no network."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from scen.datasets.dataset import open_dataset
 from scen.errors import ScenError
-from scen.features.extractor import unpack
+from scen.features.extractor import unpacked
 from scen.methods.catalog import BUILT_IN
 from scen.results.formats import printable, render
 from scen.results.query import Table
@@ -23,7 +24,10 @@ BACKBONE = "backbone"
 def export(store: Store, run: Run, folder: Path) -> None:
     with new_export(folder, run, store.get(run.weights), _held_out_sections(store, run)) as draft:
         if run.plan.extractor:
-            unpack(run.plan.extractor.weights, store, draft / BACKBONE)
+            with unpacked(run.plan.extractor.weights, store) as backbone:
+                (draft / BACKBONE).mkdir()
+                for file in backbone.iterdir():
+                    shutil.copyfile(file, draft / BACKBONE / file.name)
 
 
 @contextmanager

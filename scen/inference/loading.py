@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from scen.devices import open_device, parse_devices
 from scen.errors import ScenError
+from scen.features.backbone import Backbone
 from scen.features.extractor import unpacked
 from scen.features.network import Network
 from scen.inference.export import BACKBONE, MANIFEST, WEIGHTS
@@ -40,7 +41,8 @@ def load(
             if found.plan.extractor:
                 backbone = cleanup.enter_context(unpacked(found.plan.extractor.weights, source))
         model = restore(found, weights, where, method_name(method) if method else None)
-        network = Network(found.plan.extractor, backbone, where) if found.plan.extractor else None
+        extractor = found.plan.extractor
+        network = Network(extractor, Backbone(extractor, backbone), where) if extractor else None
     return Predictor(found, model, network)
 
 

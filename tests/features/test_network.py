@@ -10,9 +10,11 @@ from PIL import Image
 from torchvision import transforms
 
 from scen.config import FeatureConfig
-from scen.errors import ScenError
+from scen.errors import ScenError, StorageUnavailableError
+from scen.features.cache import open_backbone
 from scen.features.extractor import prepare_extractor, unpacked
 from scen.features.network import Network
+from scen.features.pixels import to_pixels
 from scen.features.pooling import pool
 from scen.settings import resolve
 from tests import tiny
@@ -20,9 +22,14 @@ from tests import tiny
 
 def embed(store, config, images):
     extractor = prepare_extractor(config, store)
-    with unpacked(extractor.weights, store) as folder:
-        network = Network(extractor, folder, torch.device("cpu"))
+    network = Network(extractor, open_backbone(store, extractor), torch.device("cpu"))
     return torch.cat([features for _, features in network.embed(("image", image) for image in images)])
+
+
+@pytest.fixture
+def network(store, quick):
+    extractor = prepare_extractor(FeatureConfig(backbone=quick["features.backbone"], size=32), store)
+    return Network(extractor, open_backbone(store, extractor), torch.device("cpu"))
 
 
 def noise(width, height):
@@ -55,6 +62,49 @@ def test_features_do_not_depend_on_the_batch(store):
     assert torch.equal(embed(store, config, images)[[9, 2]], embed(store, config, [images[9], images[2]]))
 
 
+def test_one_image_is_not_padded(network):
+    sizes = []
+    network.backbone.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    for count in (1, 9):
+        list(network.embed([("image", noise(40, 40))] * count))
+    assert sizes == [1, 8, 8]
+
+
+def test_the_batch_is_halved_until_it_fits_in_memory(network):
+    images = [(str(step), noise(40 + step, 50)) for step in range(11)]
+    expected = network.backbone(torch.tensor(np.stack([to_pixels(i, network._extractor) for _, i in images])))
+
+    def run_out(_, inputs):
+        if len(inputs[0]) > room:
+            raise torch.OutOfMemoryError
+
+    room = 3
+    network.backbone.register_forward_pre_hook(run_out)
+    names, features = zip(*network.embed(images), strict=True)
+    assert [name for batch in names for name in batch] == [name for name, _ in images]
+    torch.testing.assert_close(torch.cat(features), expected, atol=1e-4, rtol=1e-4)
+    room = 0
+    with pytest.raises(torch.OutOfMemoryError):
+        list(network.embed(images))
+
+
+def test_unreadable_images_are_handed_over_but_storage_that_is_down_is_not(network):
+    images = [
+        ("text", lambda: b"words"),
+        ("good", noise(40, 40)),
+        ("gone", Mock(side_effect=FileNotFoundError("no such file"))),
+        ("denied", Mock(side_effect=ScenError("no rights"))),
+    ]
+    reasons = {}
+    assert [names for names, _ in network.embed(images, reasons.__setitem__)] == [["good"]]
+    assert list(reasons) == ["text", "gone", "denied"]
+    assert "not a JPEG" in reasons["text"]
+    with pytest.raises(ScenError, match=r"Cannot read 3 of the images:\n  denied: no rights"):
+        list(network.embed(images))
+    with pytest.raises(StorageUnavailableError):
+        list(network.embed([("far", Mock(side_effect=StorageUnavailableError))], reasons.__setitem__))
+
+
 def test_a_large_jpeg_decoded_small_gives_the_features_of_the_whole(store):
     image, file = noise(2000, 1500), io.BytesIO()
     image.save(file, "JPEG", quality=95)
@@ -71,6 +121,16 @@ def test_any_timm_model_gives_its_output_after_its_inner_layers(store, tmp_path,
     )
     assert inner.shape[1] > last.shape[1]
     torch.testing.assert_close(inner[:, -last.shape[1] :], last)
+
+
+def test_weights_on_this_machine_are_not_copied_but_are_verified(store, quick):
+    weights = prepare_extractor(FeatureConfig(backbone=quick["features.backbone"]), store).weights
+    key = weights.files["model.safetensors"]
+    with unpacked(weights, store) as folder:
+        assert (folder / "model.safetensors").samefile(f"{store.uri}/{key}")
+    store.location.write(key, b"changed")
+    with pytest.raises(ScenError, match="checksum"), unpacked(weights, store):
+        pass
 
 
 def test_weights_come_from_the_store_once_they_are_there(store, monkeypatch):

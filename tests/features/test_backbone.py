@@ -1,0 +1,107 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from scen.config import FeatureConfig
+from scen.features.cache import open_backbone
+from scen.features.extractor import prepare_extractor
+from scen.features.network import Network
+from scen.features.pooling import pool
+from tests import tiny
+
+CPU = torch.device("cpu")
+ARCHITECTURES = ["test_resnet", "test_vit", "test_convnext", "test_efficientnet"]
+PIXELS = np.random.default_rng(0).integers(256, size=(3, 64, 64, 3), dtype=np.uint8)
+
+
+def build(store, folder, **options):
+    extractor = prepare_extractor(FeatureConfig(backbone=str(folder), **{"size": 64} | options), store)
+    return extractor, open_backbone(store, extractor)
+
+
+def embed(extractor, backbone, pixels=PIXELS):
+    images = [("image", Image.fromarray(each)) for each in pixels]
+    return torch.cat([features for _, features in Network(extractor, backbone, CPU).embed(images)])
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_a_backbone_can_be_trained_also_after_a_network_has_run_it(store, tmp_path, architecture):
+    extractor, backbone = build(store, tiny.backbone(tmp_path / "weights", architecture))
+    before = copy.deepcopy(backbone.state_dict())
+    embedded = embed(extractor, backbone)
+    torch.testing.assert_close(backbone.state_dict(), before, atol=0, rtol=0)
+    torch.testing.assert_close(backbone(torch.tensor(PIXELS).float()), embedded, atol=1e-4, rtol=1e-4)
+
+    backbone(torch.zeros(2, 64, 64, 3, dtype=torch.uint8)).sum().backward()  # Flat maps have no spread.
+    assert all(weight.grad.isfinite().all() for weight in backbone.parameters())
+
+    names = {weight: name for name, weight in backbone.model.named_parameters()}
+    stages = [[names[weight] for weight in stage.parameters()] for stage in backbone.stages()]
+    assert [name for stage in stages for name in stage] == list(names.values())
+    assert len(stages) >= 5
+
+
+@pytest.mark.parametrize("size", [32, 52])
+def test_siglip_gives_what_transformers_gives(store, tmp_path, size):
+    from transformers import SiglipConfig, SiglipModel
+
+    torch.manual_seed(0)
+    tower = {"hidden_size": 24, "intermediate_size": 41, "num_hidden_layers": 7, "num_attention_heads": 2}
+    vision = tower | {"image_size": 32, "patch_size": 8}
+    model = SiglipModel(SiglipConfig(vision_config=vision, text_config=tower)).eval().requires_grad_(False)
+    for weight in model.vision_model.parameters():
+        weight.add_(torch.randn_like(weight), alpha=0.1)
+    model.save_pretrained(tmp_path / "weights")
+    _, backbone = build(store, tmp_path / "weights", size=size)
+
+    pixels = torch.tensor(PIXELS[:, :size, :size])
+    output = model.vision_model(
+        pixels.permute(0, 3, 1, 2) / 127.5 - 1, interpolate_pos_encoding=True, output_hidden_states=True
+    )
+    maps = [output.hidden_states[1 + block].mT.unflatten(2, (size // 8, size // 8)) for block in (0, 1, 3)]
+    expected = torch.cat([*map(pool, maps), output.pooler_output], dim=1)
+    torch.testing.assert_close(backbone(pixels), expected, atol=1e-4, rtol=1e-4)
+    assert (backbone.output_width, len(backbone.stages())) == (24, 1 + 7 + 1)
+
+
+@pytest.fixture
+def bfloat16(monkeypatch):
+    """Where the processor lacks it, PyTorch emulates it."""
+    return lambda: monkeypatch.setattr("scen.features.network.has_bfloat16", lambda _: True)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES[:2])
+def test_bfloat16_gives_float32s_features_whatever_the_neighbours(store, tmp_path, bfloat16, architecture):
+    extractor, backbone = build(store, tiny.backbone(tmp_path / "weights", architecture))
+    exact = embed(extractor, backbone)
+    bfloat16()
+    streams = set()
+    backbone.stages()[2][0].register_forward_hook(lambda _, inputs, output: streams.add(output.dtype))
+    rounded = embed(extractor, backbone)
+    assert streams == {rounded.dtype} == {torch.float32}
+    assert not torch.allclose(rounded, exact, atol=1e-5)
+    assert torch.cosine_similarity(rounded, exact).min() > 0.999
+    assert torch.equal(embed(extractor, backbone, PIXELS[2:]), rounded[2:])
+
+
+class Touchy(torch.nn.Module):
+    """Its features are the small difference of two large numbers."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(3, 16)
+        torch.nn.init.constant_(self.layer.bias, 100)
+
+    def forward(self, pixels):
+        return self.layer(pixels.float().mean(dim=(1, 2)) / 255).float() - 100
+
+
+def test_float32_stays_for_a_backbone_that_needs_it_and_for_the_fields_crop(store, quick, bfloat16):
+    extractor, backbone = build(store, quick["features.backbone"])
+    cases = [(extractor, Touchy()), (extractor.model_copy(update={"crop": True}), backbone)]
+    exact = [embed(*case) for case in cases]
+    bfloat16()
+    torch.testing.assert_close([embed(*case) for case in cases], exact, atol=0, rtol=0)
