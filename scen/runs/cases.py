@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scen.datasets.dataset import Dataset, Samples, open_dataset, read_samples
+from scen.datasets.dataset import Dataset, Samples, open_dataset, read_partial, read_samples
 from scen.datasets.splitting.copies import find_photos
 from scen.errors import MismatchError
-from scen.pairs import HeldOutSplit
+from scen.pairs import SPLITS, HeldOutSplit
 from scen.runs.run import Run
 from scen.store.store import Store
 
@@ -23,9 +23,19 @@ class Cases(NamedTuple):
     excluded: int
 
 
+def refuse_own_dataset(run: Run) -> None:
+    if run.held_out:
+        raise MismatchError(
+            f"{run.run_id} is a final model, trained on every labelled photo of '{run.plan.dataset.name}', so "
+            f"none of them can score it. Its figures are those of its held-out run: `scen results "
+            f"{run.held_out}`. To score it on other photos: `scen evaluate {run.run_id} DATASET`."
+        )
+
+
 def select_cases(store: Store, run: Run, dataset: Dataset, split: HeldOutSplit) -> Cases:
     samples = read_samples(store, dataset, split)
     if dataset.version.fingerprint == run.plan.dataset.fingerprint:
+        refuse_own_dataset(run)
         return Cases(samples, list(dataset.pairs[split]), 0)
     if dataset.imported != (run.plan.extractor is None):
         needed = "images" if run.plan.extractor else "imported features"
@@ -36,7 +46,7 @@ def select_cases(store: Store, run: Run, dataset: Dataset, split: HeldOutSplit) 
     def translated(pairs: list[int]) -> list[int | None]:
         return run.vocabulary.ids([dataset.vocabulary.names(pair) for pair in pairs])
 
-    trained, tuned = _met_before(store, open_dataset(store, run.plan.dataset), samples.contents)
+    trained, tuned = _met_before(store, run, samples.contents)
     if split == "test" and tuned:
         logger.info("%d of these test images were the run's validation, which may flatter it", len(tuned))
     pairs = translated(samples.pairs.tolist())
@@ -61,9 +71,17 @@ def select_cases(store: Store, run: Run, dataset: Dataset, split: HeldOutSplit) 
     )
 
 
-def _met_before(store: Store, own: Dataset, contents: list[str]) -> tuple[set[str], set[str]]:
+def labelled_contents(store: Store, dataset: Dataset) -> list[str]:
+    """Of every split, and of the partly labelled rows."""
+    in_splits = (content for split in SPLITS for content in read_samples(store, dataset, split).contents)
+    return [*in_splits, *(row.content for row in read_partial(store, dataset))]
+
+
+def _met_before(store: Store, run: Run, contents: list[str]) -> tuple[set[str], set[str]]:
     """The contents that show a photo of the run's training, and those that show one of its validation."""
-    train, val = (read_samples(store, own, split).contents for split in ("train", "val"))
+    own = open_dataset(store, run.plan.dataset)
+    val = read_samples(store, own, "val").contents
+    train = labelled_contents(store, own) if run.held_out else read_samples(store, own, "train").contents
     photos = find_photos(store, [*contents, *train, *val], imported=own.imported)
     if lost := sum(content not in photos for content in train):
         logger.warning(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from scen.records import digest
-from scen.results.schemas import table_key, to_parquet
+from scen.results.schemas import Rows, table_key, to_parquet
 from scen.runs.checkpoints import remove_checkpoints
 from scen.runs.run import Evaluation, Run, Scores, find_run, finished_run, require_runs
 from scen.settings import flatten
@@ -26,13 +26,13 @@ class Label(Manifest):
 
 def label_config(store: Store, config_id: str, text: str) -> None:
     """A label is no part of an id, so it can be given or changed later. All the config's seeds get it."""
-    store.write(_label_key(config_id), Label(text=text))
+    store.write(label_key(config_id), Label(text=text))
     for run_id in require_runs(store):
         if run_id.startswith(f"{config_id}-"):
             publish_run(store, run_id)
 
 
-def _label_key(config_id: str) -> str:
+def label_key(config_id: str) -> str:
     return f"labels/{config_id}.json"
 
 
@@ -54,10 +54,14 @@ def publish_members(store: Store, name: str, kind: str, members: Mapping[str, Se
         for position, (variant, run_ids) in enumerate(members.items())
         for run_id in run_ids
     ]
-    publish_rows(store, "members", digest(kind, name), rows)
+    publish_rows(store, "members", members_name(kind, name), rows)
 
 
-def publish_rows(store: Store, table: str, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+def members_name(kind: str, name: str) -> str:
+    return digest(kind, name)
+
+
+def publish_rows(store: Store, table: str, name: str, rows: Rows) -> None:
     _write(store, table_key(table, name), to_parquet(table, rows))
 
 
@@ -78,7 +82,19 @@ def _publish(store: Store, run: Run, evaluations: list[Evaluation]) -> None:
             elif name(evaluation) not in current:  # It scored a model that --force has replaced.
                 store.location.delete(table_key(table, name(evaluation)))
 
-    history = [
+    if not run.held_out:  # A final model's history is only a copy of its held-out run's.
+        publish_rows(store, "history", run.run_id, _history_rows(run))
+    own = {
+        e.split: e.closed for e in current.values() if e.dataset.fingerprint == run.plan.dataset.fingerprint
+    }
+    unscored = Scores(auc=None, hm=None)
+    row = _run_row(run, own.get("val", unscored), own.get("test", unscored))
+    label = store.read(label_key(run.config_id), Label)
+    publish_rows(store, "runs", run.run_id, [{**row, "label": label.text if label else None}])
+
+
+def _history_rows(run: Run) -> list[dict[str, Any]]:
+    return [
         {
             "run_id": run.run_id,
             **epoch.model_dump(),
@@ -87,14 +103,6 @@ def _publish(store: Store, run: Run, evaluations: list[Evaluation]) -> None:
         }
         for epoch in run.history
     ]
-    publish_rows(store, "history", run.run_id, history)
-    own = {
-        e.split: e.closed for e in current.values() if e.dataset.fingerprint == run.plan.dataset.fingerprint
-    }
-    unscored = Scores(auc=None, hm=None)
-    row = _run_row(run, own.get("val", unscored), own.get("test", unscored))
-    label = store.read(_label_key(run.config_id), Label)
-    publish_rows(store, "runs", run.run_id, [{**row, "label": label.text if label else None}])
 
 
 def _run_row(run: Run, val: Scores, test: Scores) -> dict[str, Any]:
@@ -118,7 +126,8 @@ def _run_row(run: Run, val: Scores, test: Scores) -> dict[str, Any]:
         "val_auc": val.auc,
         "test_auc": test.auc,
         "test_hm": test.hm,
-        "train_seconds": sum(epoch.seconds for epoch in run.history),
+        "held_out": run.held_out,
+        "train_seconds": None if run.held_out else sum(epoch.seconds for epoch in run.history),
         "versions": json.dumps(run.versions),
     }
 

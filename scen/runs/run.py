@@ -1,5 +1,6 @@
 """A finished run, and how users name one."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -14,8 +15,9 @@ from scen.methods.shape import Shape
 from scen.pairs import HeldOutSplit, Vocabulary, World
 from scen.records import Record, digest
 from scen.runs.plan import Plan
+from scen.runs.production import Event, production_names, read_events, standing
 from scen.source_code import code_id
-from scen.store.store import Manifest, Store
+from scen.store.store import Manifest, Store, parse_manifest
 from scen.training.records import Epoch
 
 
@@ -107,20 +109,28 @@ def is_evaluated(store: Store, run: Run, dataset: Version, splits: Sequence[Held
     return all(reusable_evaluation(store, run, dataset, split) for split in splits)
 
 
+def latest_key(name: str) -> str:
+    return f"latest/{name}.json"
+
+
 def latest_run(store: Store, name: str) -> Run | None:
-    latest = store.read(f"latest/{name}.json", Latest)
+    latest = store.read(latest_key(name), Latest)
     return finished_run(store, latest.run_id) if latest else None
 
 
 def mark_latest(store: Store, name: str, runs: list[Run]) -> None:
     """Of several seeds, the best on validation."""
     best = max(runs, key=lambda run: run.val_score)
-    store.write(f"latest/{name}.json", Latest(run_id=best.run_id))
+    store.write(latest_key(name), Latest(run_id=best.run_id))
+
+
+def run_ids(store: Store) -> list[str]:
+    """Of the store's finished runs."""
+    return _names(store, "runs")
 
 
 def require_runs(store: Store) -> list[str]:
-    """The ids of the store's finished runs."""
-    if not (ids := _names(store, "runs")):
+    if not (ids := run_ids(store)):
         raise ScenError(
             f"{store.uri} holds no trained model. Run `scen train`, or point --store at your store."
         )
@@ -128,28 +138,89 @@ def require_runs(store: Store) -> list[str]:
 
 
 def find_run(store: Store, reference: str) -> Run:
-    """From an id, a unique prefix of one, `latest:NAME` or `latest`."""
+    """From an id, a unique prefix of one, `latest:NAME` or `production:NAME`. With one name, it can go.
+
+    `production` gives the run as it was promoted, so its id alone may name another model by now.
+    """
     ids = require_runs(store)
     word, _, name = reference.partition(":")
+    if word == "production":
+        return frozen_run(store, _in_production(store, name).run)
     if word == "latest":
         known = _names(store, "latest")
         matches = [each for each in known if name in ("", each)]
-        kind, remedy = "datasets with runs", "latest:NAME"
+        run = latest_run(store, _only(store, reference, matches, known, "datasets with runs", "latest:NAME"))
     else:
-        known = ids
-        matches = (
-            [reference] if reference in known else [each for each in known if each.startswith(reference)]
+        matches = [reference] if reference in ids else _starting_with(store, reference, ids)
+        run = finished_run(store, _only(store, reference, matches, ids, "runs", "a whole id"))
+    if not run:
+        raise ScenError(f"The run that '{reference}' names has been removed from {store.uri}. Give a run id.")
+    return run
+
+
+def freeze_run(store: Store, folder: str, run: Run) -> str:
+    """The key of a copy of the manifest, which stays as it is if --force trains the run afresh."""
+    # Unset fields stay so, as the features' key depends on which are set.
+    fields = {**run.model_dump(mode="json", exclude_unset=True), "format": run.format}
+    return store.put(folder, json.dumps(fields).encode(), ".json")
+
+
+def frozen_run(store: Store, key: str | None) -> Run:
+    assert key
+    return parse_manifest(store.get(key), Run, f"{store.uri}/{key}")
+
+
+def held_out_run(store: Store, run: Run) -> Run:
+    """The run that has this one's figures: itself, unless it is a final model."""
+    held_out = finished_run(store, run.held_out) if run.held_out else run
+    if not held_out or held_out.history != run.history:
+        raise ScenError(
+            f"{run.run_id} takes its figures from {run.held_out}, which has since been removed or trained "
+            "afresh. Make the final model again, with `scen train` or `scen refit`."
         )
-        kind, remedy = "runs", "a whole id"
+    return held_out
+
+
+def published_run(store: Store, reference: str) -> Run:
+    """`find_run` for what goes through the tables, which know a model only by its run's id."""
+    run = find_run(store, reference)
+    if (stored := finished_run(store, run.run_id)) and stored.weights != run.weights:
+        raise ScenError(
+            f"{reference} is {run.run_id} as it was promoted. --force has trained that run afresh since, and "
+            "the tables show the new model. Give the run's id for that, or promote it."
+        )
+    return run
+
+
+def _in_production(store: Store, name: str) -> Event:
+    names = production_names(store)
+    stacks = {each: standing(read_events(store, each)) for each in ([name] if name in names else names)}
+    known = [each for each, stack in stacks.items() if stack]
+    if name not in known and (name or len(known) != 1):
+        others = f", or give production:NAME with one of {', '.join(known[:10])}" if known else ""
+        raise ScenError(
+            f"'production{name and ':'}{name}' names no one model in {store.uri}. "
+            f"Promote one with `scen promote RUN`{others}."
+        )
+    return stacks[name or known[0]][-1]
+
+
+def _starting_with(store: Store, prefix: str, ids: list[str]) -> list[str]:
+    """A prefix that fits only a run and its own final model means the run."""
+    matches = [each for each in ids if each.startswith(prefix)]
+    if len(matches) != 2:
+        return matches
+    runs = store.read_all(map(run_key, matches), Run).values()
+    return [run.run_id for run in runs if run.held_out not in matches]
+
+
+def _only(store: Store, reference: str, matches: list[str], known: list[str], kind: str, remedy: str) -> str:
     if len(matches) != 1:
         listed = ", ".join((matches or known)[:10]) or "there is none yet, so give a run id"
         raise ScenError(
             f"'{reference}' matches {len(matches)} {kind} in {store.uri}. Give {remedy}: {listed}."
         )
-    run = latest_run(store, matches[0]) if word == "latest" else finished_run(store, matches[0])
-    if not run:
-        raise ScenError(f"The run that '{reference}' names has been removed from {store.uri}. Give a run id.")
-    return run
+    return matches[0]
 
 
 def _names(store: Store, folder: str) -> list[str]:

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
@@ -92,6 +94,12 @@ class Store:
                 self._copies.write(checksum, data)
         return data
 
+    def delete(self, key: str) -> None:
+        """Remove a file, and this machine's copy of it."""
+        self.location.delete(key)
+        if self._copies:
+            self._copies.delete(PurePosixPath(key).stem)
+
     def read(self, key: str, kind: type[M]) -> M | None:
         try:
             return parse_manifest(self.location.read(key), kind, f"{self.uri}/{key}")
@@ -103,6 +111,13 @@ class Store:
         with suppress(DamagedFileError):
             return self.read(key, kind)
         return None
+
+    def read_all(self, keys: Iterable[str], kind: type[M]) -> dict[str, M]:
+        """By key, without those that are gone, or are another program's files such as .DS_Store."""
+        wanted = sorted(key for key in keys if key.endswith(".json") and "/." not in key)
+        with ThreadPoolExecutor(16) as pool:
+            found = zip(wanted, pool.map(lambda key: self.read(key, kind), wanted), strict=True)
+            return {key: manifest for key, manifest in found if manifest}
 
     def write(self, key: str, manifest: Manifest) -> None:
         self.location.write(key, manifest.model_dump_json().encode())

@@ -18,13 +18,16 @@ def evaluate(
 ) -> None:
     """Score a run, leaving out any image that it trained on.
 
-    Example: scen evaluate latest
+    Example: scen evaluate latest new-photos/
     """
-    from scen.runs.run import find_run
+    from scen.runs.cases import refuse_own_dataset
+    from scen.runs.run import published_run
     from scen.store.store import open_store
 
     from .. import launching, parsing
 
-    run_id = find_run(open_store(parsing.portable(launch.store, launch)), run).run_id
+    found = published_run(open_store(parsing.portable(launch.store, launch)), run)
+    if not dataset:
+        refuse_own_dataset(found)
     source = parsing.source(dataset, staging, launch) if dataset else None
-    launching.run("evaluate", launch, run=run_id, dataset=source, splits=splits, method=method)
+    launching.run("evaluate", launch, run=found.run_id, dataset=source, splits=splits, method=method)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ..figures import is_group, run_with_figures
 from ..options import STORE, StoreUri
 from ..outputs import check_output, replacing
 
@@ -23,19 +24,15 @@ def report(
 
     Example: scen report latest --output report.html
     """
-    from scen.results.query import query
     from scen.results.reports.report import render_report
-    from scen.runs.run import find_run
     from scen.store.store import open_store
 
     check_output(output, "a report of SCEN's", _is_report, force)
     opened = open_store(store)
-    if query(
-        opened, "SELECT 1 FROM members WHERE name = $1 UNION SELECT 1 FROM trials WHERE study = $1", [name]
-    ).rows:
+    if is_group(opened, name):
         page = render_report(opened, name=name)
     else:
-        page = render_report(opened, run_id=find_run(opened, name).run_id)
+        page = render_report(opened, run_id=run_with_figures(opened, name))
     with replacing(output) as unfinished:
         unfinished.write_text(page, encoding="utf-8")
     print(output)

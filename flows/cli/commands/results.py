@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from scen.errors import ScenError
 
+from ..figures import is_group, run_with_figures
 from ..options import STORE, Format, Json, StoreUri
 
 if TYPE_CHECKING:
@@ -25,8 +26,8 @@ def results(
     names: Annotated[
         list[str] | None,
         Argument(
-            metavar="[NAME | A B]",
-            help="A comparison, an ablation or a study; or two configs, by label, config id or run.",
+            metavar="[RUN | NAME | A B]",
+            help="A run, a comparison, an ablation or a study; or two configs, by label, config id or run.",
         ),
     ] = None,
     dataset: Annotated[str | None, Option(help="Only this dataset's runs.")] = None,
@@ -39,7 +40,8 @@ def results(
     Example: scen results --format latex
     """
     from scen.results.comparison import compare
-    from scen.results.summary import summarise, summarise_comparison
+    from scen.results.figures import as_numbers
+    from scen.results.summary import summarise, summarise_comparison, summarise_runs
     from scen.store.store import open_store
 
     from ..terminal import print_as, say
@@ -49,6 +51,10 @@ def results(
     if not names:
         print_as(summarise(opened, dataset, audience), format, json)
         return
+    if len(names) == 1 and not dataset and _is_run(opened, names[0]) and not is_group(opened, names[0]):
+        figures = summarise_runs(opened, [run_with_figures(opened, names[0])])
+        print_as(as_numbers(figures) if audience == "program" else figures, format, json)
+        return
     comparison = compare(opened, _variants(opened, names, dataset))
     print_as(summarise_comparison(comparison, audience), format, json)
     for sentence in [*comparison.sentences([one.name for one in comparison.variants]), *comparison.notes]:
@@ -57,14 +63,25 @@ def results(
 
 def _variants(store: "Store", names: list[str], dataset: str | None) -> "list[Variant]":
     from scen.results.variants import find_configs, read_members
-    from scen.runs.run import find_run
 
     if len(names) > 2:
         raise ScenError(f"Give one name or two configs, not {len(names)}. Quote a label that has spaces.")
     if len(names) == 2:
-        pointers = ("latest", "production")
-        ids = [find_run(store, name).run_id if name.partition(":")[0] in pointers else name for name in names]
+        ids = [run_with_figures(store, name) if _is_model(store, name) else name for name in names]
         return find_configs(store, ids, dataset)
     if dataset:
         raise ScenError(f"'{names[0]}' has one dataset. Give the name or --dataset, not both.")
     return read_members(store, names[0])
+
+
+def _is_run(store: "Store", name: str) -> bool:
+    from scen.runs.run import run_ids
+
+    return _is_model(store, name) or any(run_id.startswith(name) for run_id in run_ids(store))
+
+
+def _is_model(store: "Store", name: str) -> bool:
+    """Whether it names one model, and so cannot be a config's label or id."""
+    from scen.runs.run import run_ids
+
+    return name.partition(":")[0] in ("latest", "production") or name in run_ids(store)

@@ -1,0 +1,29 @@
+"""Whose figures a command shows for a name."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from scen.store.store import Store
+
+
+def is_group(store: "Store", name: str) -> bool:
+    """Whether it names a comparison, an ablation or a study."""
+    from scen.results.query import query
+
+    sql = "SELECT 1 FROM members WHERE name = $1 UNION SELECT 1 FROM trials WHERE study = $1"
+    return bool(query(store, sql, [name]).rows)
+
+
+def run_with_figures(store: "Store", reference: str) -> str:
+    """The run's id, or for a final model that of its held-out run."""
+    from scen.runs.run import held_out_run, published_run
+
+    from .terminal import say
+
+    run = published_run(store, reference)
+    if run.held_out:
+        say(
+            f"{run.run_id} is a final model, trained on every labelled photo. "
+            f"The figures are those of its held-out run, {run.held_out}."
+        )
+    return held_out_run(store, run).run_id

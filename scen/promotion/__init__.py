@@ -1,0 +1,1 @@
+"""Which model is in production: the gate, promotion and rollback."""
