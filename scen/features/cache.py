@@ -40,9 +40,8 @@ def extract_missing(
     store: Store, extractor: Extractor, contents: Sequence[str], device: "torch.device"
 ) -> None:
     """Extract and store the features that these images lack. Each finished shard survives a crash."""
-    if not (
-        contents := [content for shard in missing(store, extractor, contents).values() for content in shard]
-    ):
+    contents = [content for shard in missing(store, extractor, contents).values() for content in shard]
+    if not contents:
         return
     from scen.features.network import Network
 
@@ -85,17 +84,17 @@ def to_bytes(row: "torch.Tensor") -> bytes:
 
 
 def load_features(store: Store, key: str, contents: Sequence[str]) -> "torch.Tensor":
-    """One row for each content, in the order given. Memory holds the result and one shard."""
+    """One row for each content, in the order given. Memory holds the result and a few shards."""
     import numpy as np
     import torch
 
-    places: dict[str, list[int]] = {}
-    for row, content in enumerate(contents):
-        places.setdefault(content, []).append(row)
+    rows = {content: row for row, content in enumerate(contents)}
     matrix = np.empty((0, 0), np.float32)
-    for content, data in feature_shards(store, key).read(places):
+    for content, data in feature_shards(store, key).views(rows):
         if not len(matrix):
             matrix = np.empty((len(contents), len(data) // 4), np.float32)
-        for row in places[content]:
-            matrix[row] = np.frombuffer(data, "<f4")
+        matrix[rows[content]] = np.frombuffer(data, "<f4")
+    for row, content in enumerate(contents):
+        if rows[content] != row:  # It is given more than once.
+            matrix[row] = matrix[rows[content]]
     return torch.from_numpy(matrix)

@@ -12,8 +12,8 @@ from scen.acceleration import accelerate
 
 logger = logging.getLogger(__name__)
 
-# Features share float32's key down to 0.999. The rest is a margin, for photos that differ from the samples.
-LEAST_COSINE = 0.9995
+# Features share float32's key down to 0.999. Photos can lose several times as much as the samples do.
+LEAST_COSINE = 0.9998
 
 
 def freeze(backbone: nn.Module, device: torch.device) -> nn.Module:

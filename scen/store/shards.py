@@ -3,16 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import cached_property
+from contextlib import closing, suppress
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import NamedTuple
 
 from scen.errors import DamagedFileError, ScenError
+from scen.read_ahead import read_ahead
 from scen.store.store import Manifest, Store, parse_manifest
 
 MAX_ITEMS = 1024
 MAX_BYTES = 32 * 2**20
+_AHEAD = 4  # Shards that are fetched and verified while an earlier one is in use.
 
 
 class ShardIndex(Manifest):
@@ -76,11 +78,22 @@ class Shards:
 
     def read(self, contents: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Each distinct item, in the order that reads every shard once."""
-        for file, group in self.by_shard(contents).items():
-            data = self._read_data(file)
-            for content in group:
-                _, end, size = self._places[content]
-                yield content, data[end - size : end]
+        return ((content, bytes(view)) for content, view in self.views(contents))
+
+    def views(self, contents: Iterable[str]) -> Iterator[tuple[str, memoryview]]:
+        """`read` with no copies. A view keeps its whole shard in memory."""
+        groups, places = self.by_shard(contents), self._places
+        get = partial(self._store.get, keep=self._keep)
+        with closing(read_ahead(get, groups, _AHEAD, _AHEAD)) as shards:
+            for file, group in groups.items():
+                try:
+                    data = memoryview(next(shards))
+                except DamagedFileError:
+                    self._forget(file)
+                    raise
+                for content in group:
+                    _, end, size = places[content]
+                    yield content, data[end - size : end]
 
     def _write(self, items: Mapping[str, bytes]) -> None:
         file = self._store.put(f"{self._folder}/data", b"".join(items.values()), ".bin")
@@ -89,16 +102,12 @@ class Shards:
         self._indexes[key] = index
         self._places.update(_places(index))
 
-    def _read_data(self, file: str) -> bytes:
-        try:
-            return self._store.get(file, keep=self._keep)
-        except DamagedFileError:
-            for key in [key for key, index in self._indexes.items() if index.file == file]:
-                del self._indexes[key]
-                with suppress(OSError, ScenError):  # Whoever may only read the store hears of the damage.
-                    self._store.location.delete(key)
-            vars(self).pop("_places", None)
-            raise
+    def _forget(self, file: str) -> None:
+        for key in [key for key, index in self._indexes.items() if index.file == file]:
+            del self._indexes[key]
+            with suppress(OSError, ScenError):  # Whoever may only read the store hears of the damage.
+                self._store.location.delete(key)
+        vars(self).pop("_places", None)
 
     def _read_index(self, key: str) -> ShardIndex | None:
         with suppress(DamagedFileError):

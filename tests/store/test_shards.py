@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from scen.errors import DamagedFileError, ScenError
@@ -17,6 +19,18 @@ def test_items_are_stored_once_and_read_back(any_store):
         image_shards(any_store).add([*ITEMS.items(), *reversed(ITEMS.items())])
     assert len(image_shards(any_store).index_keys()) == 3
     assert sorted(image_shards(any_store).read([*ITEMS, "id1"])) == sorted(ITEMS.items())
+
+
+def test_shards_are_fetched_together_and_off_the_readers_thread(store, monkeypatch):
+    (images := image_shards(store)).add(ITEMS.items())
+    all_three, get = threading.Barrier(3, timeout=10), store.get
+
+    def get_with_the_others(key, keep):
+        all_three.wait()
+        return get(key, keep=keep)
+
+    monkeypatch.setattr(store, "get", get_with_the_others)
+    assert dict(images.read(ITEMS)) == ITEMS
 
 
 def test_large_items_close_a_shard_early(store, monkeypatch):
