@@ -23,7 +23,7 @@ RUN pip install --no-cache-dir torch torchvision --index-url "https://download.p
 
 WORKDIR /app
 COPY . .
-RUN pip install --no-cache-dir '.[postgres,text]'
+RUN pip install --no-cache-dir '.[postgres]'
 
 USER 1000
 CMD ["python", "-m", "infra.workers", "gpu"]

@@ -11,10 +11,12 @@ from scen.errors import DamagedFileError, MismatchError, ScenError
 from scen.features.cache import extract_missing, missing
 from scen.features.extractor import Extractor
 from scen.pairs import HeldOutSplit, Split
+from scen.promotion.gate import Contest
 from scen.records import Record
 from scen.runs.plan import Plan
 from scen.runs.run import find_run
 from scen.search.plan import StudyPlan
+from scen.store.activity import Work, at_work
 from scen.store.store import Store
 
 if TYPE_CHECKING:
@@ -112,6 +114,20 @@ class EvaluateJob(Record):
             logger.info("The previous model is not scored. %s", error)
 
 
+class GateJob(Record):
+    kind: Literal["gate"] = "gate"
+    contest: Contest
+
+    @property
+    def title(self) -> str:
+        return "compare two models"
+
+    def run(self, store: Store, device: "torch.device") -> None:
+        from scen.promotion.scoring import score_contest
+
+        score_contest(store, self.contest, device)
+
+
 class SearchJob(Record):
     kind: Literal["search"] = "search"
     plan: StudyPlan
@@ -127,14 +143,17 @@ class SearchJob(Record):
         run_trials(store, self.plan, self.slot, device)
 
 
-Job = Annotated[ExtractJob | TrainJob | RefitJob | EvaluateJob | SearchJob, Field(discriminator="kind")]
+Job = Annotated[
+    ExtractJob | TrainJob | RefitJob | EvaluateJob | GateJob | SearchJob, Field(discriminator="kind")
+]
 
 
 def run_job(job: Job, store: Store, device_name: str) -> None:
     device = open_device(device_name)
     logger.info("Starting to %s on %s", job.title, describe(device))
     try:
-        job.run(store, device)
+        with at_work(store, Work(title=job.title)):  # A job may outlive its coordinator.
+            job.run(store, device)
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise

@@ -29,7 +29,7 @@ TABLES: dict[str, dict[str, str]] = {
         **_columns(FLOAT, "val_auc test_auc test_hm train_seconds"),
         **_columns(TEXT, "device versions"),
         "finished_at": TIME,
-        **_columns(TEXT, "method label code cautions"),
+        **_columns(TEXT, "method label code cautions held_out"),
     },
     "metrics": {
         **_SCORED,
@@ -46,6 +46,7 @@ TABLES: dict[str, dict[str, str]] = {
         "losses": TEXT,
     },
     "curves": {**_SCORED, "topk": INT, **_columns(FLOAT, "bias seen unseen")},
+    "coverage": {"run_id": TEXT, **_columns(FLOAT, "probability precision coverage")},
     "predictions": {
         **_SCORED,
         **_columns(TEXT, "image content"),
@@ -67,11 +68,17 @@ TABLES: dict[str, dict[str, str]] = {
     },
     "importances": {**_columns(TEXT, "study parameter"), "importance": FLOAT},
     "members": {**_columns(TEXT, "name kind variant run_id"), "position": INT},
-    "tags": {**_columns(TEXT, "run_id image content"), "tagged_at": TIME, **PREDICTION, "options": TEXT},
+    "tags": {
+        **_columns(TEXT, "run_id image content"),
+        "tagged_at": TIME,
+        **PREDICTION,
+        "trained_at": TIME,
+        "options": TEXT,
+    },
     "unreadable": {**_columns(TEXT, "run_id image problem"), "tried_at": TIME},
     "taggings": {
         **_columns(TEXT, "run_id reference sources options"),
         **_columns(INT, "images new unchanged unreadable"),
-        "started_at": TIME,
+        **_columns(TIME, "trained_at started_at"),
     },
 }

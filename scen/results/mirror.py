@@ -25,6 +25,10 @@ _TINY_FILES = """
 """
 
 
+def mirror_folder(store: Store) -> Path:
+    return cache_folder() / "tables" / digest(store.uri)
+
+
 def mirror(store: Store, table: str, runs: Sequence[str]) -> Path | None:
     """The table's files merged, or only those named after `runs`. None if there are none.
 
@@ -39,7 +43,7 @@ def mirror(store: Store, table: str, runs: Sequence[str]) -> Path | None:
     if not sources:
         return None
     listing = digest(list(sources))
-    folder = cache_folder() / "tables" / digest(store.uri, prefixes) / table
+    folder = mirror_folder(store) / digest(prefixes) / table
     if current := _intact(folder, f"{listing}-*.parquet"):
         return current
     with tempfile.TemporaryDirectory(prefix="scen-") as scratch, duckdb.connect() as connection:
