@@ -77,7 +77,8 @@ def compare(store: Store, variants: Sequence[Variant]) -> Comparison:
         )
     gains = [_gain(scored[0], runs, column, scores) for runs in scored[1:]]
     judged = any(gain.verdict != Verdict.SAME for gain in gains)
-    return Comparison(list(variants), gains, split, column, notes if judged else [])
+    finals = [one.note for one in variants if one.note]
+    return Comparison(list(variants), gains, split, column, finals + notes if judged else finals)
 
 
 def _common_split(variants: Sequence[Variant], figures: dict[tuple[str, str], TableRow]) -> tuple[str, str]:
@@ -96,7 +97,8 @@ def _common_split(variants: Sequence[Variant], figures: dict[tuple[str, str], Ta
         both = [f"{run['config_id']} (on {run['dataset']}@{run['fingerprint'][:6]})" for run in (first, last)]
         raise ScenError(
             f"No fair comparison: {_listed(both)} were never scored on the same split of the same data. "
-            "Score both on one dataset with `scen evaluate RUN DATASET`."
+            f"Score runs {first['run_id']} and {last['run_id']} on one dataset "
+            "with `scen evaluate RUN DATASET`."
         )
     return max(common, key=lambda key: (scored[0][key], key[0] == last["fingerprint"], key[1] == "test"))
 

@@ -21,6 +21,8 @@ def recipe(run: TableRow, ablation_row: str | None) -> str:
     """The method, or SCEN's nearest preset, and whatever the run does otherwise."""
     config = settings(run["config"])
     method = config.pop("method", "scen")
+    if run["backbone"] == IMPORTED:
+        config = {key: value for key, value in config.items() if not key.startswith("features.")}
     departures = {
         name: {key: value for key, value in config.items() if value != _preset(name, method).get(key, value)}
         for name in (run["preset"], "default", "paper")
@@ -38,7 +40,6 @@ def recipe(run: TableRow, ablation_row: str | None) -> str:
         changes = {key: value for key, value in changes.items() if value or key not in _SWITCHES}
     if run["backbone"] == IMPORTED:
         words.append("imported features")
-        changes = {key: value for key, value in changes.items() if not key.startswith("features.")}
     return ", ".join([*words, *(f"{key.split('.')[-1]}={_short(value)}" for key, value in changes.items())])
 
 

@@ -25,6 +25,7 @@ from scen.results.verdicts import Verdict
 from scen.store.store import Store
 
 _LIKE = {True: "yes", False: "no", None: "unknown"}
+FINAL_NOTE = "A final model trained on every labelled image, so its row's figures are those of held-out runs."
 
 
 def summarise(store: Store, dataset: str | None = None, audience: Audience = "terminal") -> Table:
@@ -45,7 +46,8 @@ def summarise(store: Store, dataset: str | None = None, audience: Audience = "te
         headings = {**published, "title": "config", "n": "seeds", "like_for_like": "like for like"}
         return tabulate([{**row, "split": split} for row in rows], columns, headings)
     columns = ["dataset", "config_id", "recipe", "n", "val_auc"]
-    return _plain(rows, [*columns, *filled(rows, ["test_auc", "test_hm", "like_for_like"])], audience)
+    columns += filled(rows, ["test_auc", "test_hm", "like_for_like", "final_model"])
+    return _plain(rows, columns, audience)
 
 
 def _configs(runs: list[TableRow], dataset: Dataset | None) -> list[TableRow]:
@@ -55,6 +57,7 @@ def _configs(runs: list[TableRow], dataset: Dataset | None) -> list[TableRow]:
         _row(seeds)
         | {"recipe": describe(seeds), "title": title}
         | {"like_for_like": benchmark and _LIKE[has_paper_features(seeds[0])]}
+        | {"final_model": ", ".join(final for run in seeds for final in run["finals"]) or None}
         for seeds, title in zip(configs, titles(configs), strict=True)
     ]
     if benchmark:
@@ -69,7 +72,21 @@ def _mean_val_auc(seeds: list[TableRow]) -> float:
 
 
 def summarise_runs(store: Store, run_ids: Sequence[str], fingerprint: str | None = None) -> Table:
-    """Top-1 figures of some runs by split and world, on their own dataset unless another is named."""
+    """Top-1 figures of some runs by split and world, on their own dataset unless another is named.
+
+    On its own dataset a final model has those of its held-out run, which a last column then names.
+    """
+    sql = (
+        "SELECT run_id, held_out FROM runs WHERE held_out NOT NULL AND fingerprint = coalesce(?, fingerprint)"
+    )
+    finals = dict(query(store, sql, [fingerprint], runs=run_ids).rows)
+    table = _run_figures(store, [finals.get(run_id, run_id) for run_id in run_ids], fingerprint)
+    if held_out := ", ".join(finals[run_id] for run_id in run_ids if run_id in finals):
+        return Table([*table.columns, "held_out_run"], [(*row, held_out) for row in table.rows])
+    return table
+
+
+def _run_figures(store: Store, run_ids: list[str], fingerprint: str | None) -> Table:
     figures = ["auc", "hm", "seen", "unseen", "auc_exact", "accuracy_deployed"]
     sql = f"""
         SELECT split, world, count(*), {", ".join(f"list({figure})" for figure in figures)}
@@ -77,7 +94,7 @@ def summarise_runs(store: Store, run_ids: Sequence[str], fingerprint: str | None
         WHERE run_id IN ? AND topk = 1 AND metrics.fingerprint = coalesce(?, runs.fingerprint)
         GROUP BY split, world ORDER BY split DESC, world
     """
-    found = query(store, sql, [list(run_ids), fingerprint], runs=run_ids)
+    found = query(store, sql, [run_ids, fingerprint], runs=run_ids)
     rows = [(split, world, count, *map(spread, values)) for split, world, count, *values in found.rows]
     return Table(["split", "world", "seeds", *figures], rows)
 

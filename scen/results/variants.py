@@ -24,6 +24,14 @@ class Variant(NamedTuple):
     name: str  # Short, for a terminal or a program.
     title: str  # For a paper or a report.
     runs: list[TableRow]  # Rows of `runs`, by seed.
+    note: str | None = None  # Says so, if it stands for a final model.
+
+
+def final_note(run_id: str, held_out: str) -> str:
+    return (
+        f"{run_id} is a final model: it trained on every labelled image, so none is left to score it on. "
+        f"The figures are those of run {held_out}, the same recipe trained without the held-out images."
+    )
 
 
 def read_members(store: Store, name: str) -> list[Variant]:
@@ -52,11 +60,15 @@ def _require_study(store: Store, name: str) -> None:
 
 
 def read_runs(store: Store, dataset: str | None = None) -> list[TableRow]:
-    """Rows of `runs`, newest first within a dataset, each with the `ablation` row that it is, if any."""
+    """Rows of `runs`, newest first within a dataset, each with the `ablation` row that it is, if any.
+
+    A final model has no figures, so it is no row here, but among the `finals` of its held-out run.
+    """
     sql = """
         SELECT *,
-            (SELECT min(variant) FROM members WHERE run_id = runs.run_id AND kind = 'ablation') AS ablation
-        FROM runs ORDER BY dataset, finished_at DESC, run_id
+            (SELECT min(variant) FROM members WHERE run_id = runs.run_id AND kind = 'ablation') AS ablation,
+            array(SELECT run_id FROM runs AS other WHERE other.held_out = runs.run_id ORDER BY 1) AS finals
+        FROM runs WHERE held_out IS NULL ORDER BY dataset, finished_at DESC, run_id
     """
     runs = query(store, sql).as_dicts()
     if dataset is None:
@@ -72,21 +84,38 @@ def read_runs(store: Store, dataset: str | None = None) -> list[TableRow]:
 
 
 def find_configs(store: Store, references: Sequence[str], dataset: str | None = None) -> list[Variant]:
-    """Every seed of the config that each label, config id, run id or unique prefix names."""
+    """Every seed of the config that each label, config id, run id or unique prefix names.
+
+    A final model names the config of its held-out run.
+    """
     configs = grouped(read_runs(store, dataset), "config_id")
     ids = [_find_config(configs, reference) for reference in references]
     if len(set(ids)) < len(ids):
         raise ScenError(f"Both name config {ids[0]}, whose seeds are taken together. Name two configs.")
     found = [sorted(configs[config_id], key=lambda run: run["seed"]) for config_id in ids]
     names = _told_apart([runs[0]["label"] for runs in found], ids)
-    return list(map(Variant, names, titles(found), found))
+    return list(map(Variant, names, titles(found), found, map(_note, found, references)))
+
+
+def _note(seeds: list[TableRow], reference: str) -> str | None:
+    if _named(seeds, reference):
+        return None
+    return next(final_note(final, run["run_id"]) for run in seeds for final in _finals(run, reference))
+
+
+def _named(runs: list[TableRow], reference: str) -> list[TableRow]:
+    return [run for run in runs if reference in (run["label"], run["method"])] or [
+        run for run in runs if run["run_id"].startswith(reference)
+    ]
+
+
+def _finals(run: TableRow, prefix: str) -> list[str]:
+    return [final for final in run["finals"] if final.startswith(prefix)]
 
 
 def _find_config(configs: dict[str, list[TableRow]], reference: str) -> str:
     runs = [run for seeds in configs.values() for run in seeds]
-    matches = [run for run in runs if reference in (run["label"], run["method"])] or [
-        run for run in runs if run["run_id"].startswith(reference)
-    ]
+    matches = _named(runs, reference) or [run for run in runs if _finals(run, reference)]
     found = grouped(matches, "config_id")
     if not found:
         raise ScenError(f"'{reference}' is no label, config id or run id. `scen results` lists the configs.")

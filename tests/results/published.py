@@ -52,6 +52,12 @@ def publish_run(store, config_id, seed=0, settings=None, *, preset="default", da
     return run
 
 
+def publish_final(store, run, run_id="z-0"):
+    final = run | {"run_id": run_id, "held_out": run["run_id"], "val_auc": None, "test_auc": None}
+    publish(store, "runs", run_id, [final])
+    return final
+
+
 def publish_scores(store, run, split, auc, answers=(), fingerprint=None):
     """The open world scores half of `auc`. An answer is (true pair, whether it is seen, predicted pair).
 

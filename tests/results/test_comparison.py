@@ -11,6 +11,7 @@ from tests.results.published import (
     as_first_released,
     publish,
     publish_config,
+    publish_final,
     publish_members,
     publish_run,
     publish_scores,
@@ -41,6 +42,16 @@ def test_a_gain_gets_a_verdict(store, first, second, verdict):
     (gain,) = comparison.gains
     assert (gain.verdict, gain.value) == (verdict, 10 * (sum(second) / len(second) - sum(first) / len(first)))
     assert any("luck with seeds" in note for note in comparison.notes) == (1 in (len(first), len(second)))
+
+
+def test_a_final_model_stands_for_its_held_out_runs_config(store):
+    publish_config(store, "a", [1, 2])
+    publish_final(store, publish_config(store, "b", [9, 9])[1])
+    comparison = compared(store, "a", "z-0")
+    assert (comparison.gains, len(comparison.variants[1].runs)) == (compared(store, "a", "b").gains, 2)
+    (note,) = comparison.notes
+    assert note.startswith("z-0 is a final model")
+    assert "those of run b-1" in note
 
 
 def test_a_comparison_keeps_its_order_and_its_columns(store):

@@ -12,6 +12,7 @@ from tests.results.published import (
     as_first_released,
     publish,
     publish_config,
+    publish_final,
     publish_history,
     publish_members,
     publish_pictures,
@@ -95,6 +96,26 @@ def test_a_run_shows_its_test_figures(store, show):
         "blue cup truly blue hat p = 0.11",
         "blue cup truly red cup p = 0.17",
     ]
+
+
+def test_a_final_model_shows_its_held_out_runs_figures_and_coverage(store, show):
+    run = scored_run(store, ANSWERS, "test")
+    publish_scores(store, run, "val", 44, ANSWERS[:4])
+    assert "Precision against" not in render_report(store, run_id="a-0")
+    points = [(0.9, 92, 10), (0.7, 78, 25), (0.5, 80, 50), (0.1, 55, 100)]
+    rows = [{"run_id": "a-0", "probability": p, "precision": y, "coverage": x} for p, y, x in points]
+    publish(store, "coverage", "a-0", rows)
+    publish_final(store, run)
+    page = show(render_report(store, run_id="z-0"))
+    assert texts(page, ".kind") == ["SCEN · Final model z-0"]
+    assert "The figures are those of run a-0" in texts(page, "#final")[0]
+    assert texts(page, ".tile strong")[0] == "21.0%"
+    assert "the 4 validation images of run a-0" in texts(page, "#coverage p")[0]
+    assert (
+        page.locator("#coverage polyline").get_attribute("points")
+        == "10.0,8.0 25.0,22.0 50.0,20.0 100.0,45.0"
+    )
+    assert texts(page, "#coverage tbody tr")[:3] == ["95% not reached –", "90% 10.0% 0.90", "80% 50.0% 0.50"]
 
 
 def test_labels_and_file_names_stay_text(store, show):

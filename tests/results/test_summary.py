@@ -6,7 +6,7 @@ from scen.pairs import Vocabulary
 from scen.results.formats import render
 from scen.results.summary import summarise, summarise_runs
 from scen.settings import presets
-from tests.results.published import publish_members, publish_run, publish_scores
+from tests.results.published import publish_final, publish_members, publish_run, publish_scores
 
 
 def test_seeds_are_grouped_and_sorted_by_validation_within_a_version(store):
@@ -113,6 +113,28 @@ def test_the_table_after_training_holds_only_those_runs_on_their_own_dataset(sto
         ("test", "closed", 1, "8.0", "40.0", "80.0", "60.0"),
         ("test", "open", 1, "4.0", "40.0", "40.0", "30.0"),
     ]
+
+
+def test_a_final_model_is_no_seed_and_no_row(store):
+    runs = [publish_run(store, "a", seed, val_auc=auc) for seed, auc in enumerate([10, 12])]
+    publish_run(store, "b", val_auc=1)
+    publish_final(store, runs[1])
+    summary = summarise(store)
+    assert summary.columns[-1] == "final_model"
+    assert [row[3:] for row in summary.rows] == [(2, "11.0 ± 1.4", "z-0"), (1, "1.0", None)]
+
+
+def test_a_final_model_shows_its_held_out_runs_figures_unless_it_was_scored_on_other_data(store):
+    run = publish_run(store, "a")
+    publish_scores(store, run, "test", 8)
+    publish_scores(store, publish_final(store, run), "test", 77, fingerprint="e" * 16)
+    for fingerprint, expected in [
+        (None, ("8.0", "a-0")),
+        ("f" * 16, ("8.0", "a-0")),
+        ("e" * 16, ("77.0", None)),
+    ]:
+        first = summarise_runs(store, ["z-0"], fingerprint).as_dicts()[0]
+        assert (first["auc"], first.get("held_out_run")) == expected
 
 
 def test_a_paper_gets_labels_and_both_worlds(store):

@@ -1,5 +1,6 @@
 """What a run's report shows."""
 
+from functools import partial
 from typing import Any
 
 from scen.errors import ScenError
@@ -8,6 +9,7 @@ from scen.results.query import TableRow, query
 from scen.results.recipes import settings
 from scen.results.reports.charts import Chart, Series, chart
 from scen.results.reports.gallery import gallery
+from scen.results.variants import final_note
 from scen.store.store import Store
 
 _SCORED = "run_id = ? AND fingerprint = ? AND split = ?"
@@ -40,14 +42,14 @@ _CONFUSIONS = f"""
 """
 
 
-def run_page(store: Store, run_id: str) -> dict[str, Any]:
-    def rows(sql: str, *parameters: object) -> list[TableRow]:
-        return query(store, sql, [run_id, *parameters], runs=[run_id]).as_dicts()
+_PRECISIONS = (95, 90, 80, 70, 50)
 
-    runs = rows("SELECT * FROM runs WHERE run_id = ?")
-    if not runs:
-        raise ScenError(f"{store.uri} has no published run '{run_id}'. `scen results` lists the runs.")
-    run = runs[0]
+
+def run_page(store: Store, run_id: str) -> dict[str, Any]:
+    """A final model has no figures, so its page shows those of its held-out run."""
+    named = _read_run(store, run_id)
+    run = _read_run(store, named["held_out"]) if named["held_out"] else named
+    rows = partial(_rows, store, run["run_id"])
     own = rows("FROM metrics WHERE run_id = ? AND fingerprint = ? ORDER BY world, topk", run["fingerprint"])
     split = "test" if any(row["split"] == "test" for row in own) else "val"
     scored = run["fingerprint"], split
@@ -55,7 +57,10 @@ def run_page(store: Store, run_id: str) -> dict[str, Any]:
     top1 = {row["world"]: row for row in metrics if row["topk"] == 1}
     curves = rows(f"FROM curves WHERE {_SCORED} AND topk = 1 ORDER BY bias NULLS LAST", *scored)
     history = rows("FROM history WHERE run_id = ? ORDER BY epoch")
+    coverage = rows("FROM coverage WHERE run_id = ? ORDER BY coverage")
     return {
+        "run_id": run_id,
+        "final_note": named["held_out"] and final_note(run_id, named["held_out"]),
         "run": run,
         "settings": settings(run["config"]),
         "versions": settings(run["versions"]),
@@ -64,6 +69,9 @@ def run_page(store: Store, run_id: str) -> dict[str, Any]:
         "top1": top1,
         "in_use": {row["topk"]: row for row in metrics if row["world"] == "open"},
         "curve": _curve(curves, top1),
+        "coverage": _coverage(coverage),
+        "acceptance": {wanted: _widest(coverage, wanted) for wanted in _PRECISIONS},
+        "val_images": next((row["images"] for row in own if row["split"] == "val"), None),
         "losses": _losses(history),
         "validation": _validation(history, run["best_epoch"]),
         "held_out": rows(_HELD_OUT, *scored),
@@ -71,6 +79,26 @@ def run_page(store: Store, run_id: str) -> dict[str, Any]:
         "confusions": rows(_CONFUSIONS, *scored),
         "gallery": gallery(store, rows(f"FROM {_ANSWERS} AND NOT true_is_seen", *scored)),
     }
+
+
+def _rows(store: Store, run_id: str, sql: str, *parameters: object) -> list[TableRow]:
+    return query(store, sql, [run_id, *parameters], runs=[run_id]).as_dicts()
+
+
+def _read_run(store: Store, run_id: str) -> TableRow:
+    if runs := _rows(store, run_id, "FROM runs WHERE run_id = ?"):
+        return runs[0]
+    raise ScenError(f"{store.uri} has no published run '{run_id}'. `scen results` lists the runs.")
+
+
+def _coverage(points: list[TableRow]) -> Chart | None:
+    line = Series("validation", [(point["coverage"], point["precision"]) for point in points], colour=2)
+    return chart([line], from_zero=True, counts=False)
+
+
+def _widest(points: list[TableRow], precision: float) -> TableRow | None:
+    """The point that accepts the most answers, of those that are right this often."""
+    return next((point for point in reversed(points) if point["precision"] >= precision), None)
 
 
 def _curve(curves: list[TableRow], top1: dict[str, TableRow]) -> Chart | None:
