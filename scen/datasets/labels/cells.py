@@ -78,7 +78,8 @@ def _delimiter(lines: list[str], uri: str) -> str:
 
     # The sniffer goes by the first line, so it is not shown titles. Nor does it heed quotation marks:
     # one that is never closed would hide the delimiter, and the reader could not name its row.
-    sample = dropwhile(lambda line: not _HEADER_LIKE.search(line), lines[:_SNIFFED_LINES])
+    first = lines[:_SNIFFED_LINES]
+    sample = list(dropwhile(lambda line: not _HEADER_LIKE.search(line), first)) or first
     query = "select Delimiter from sniff_csv(?, header=false, ignore_errors=true, comment='', quote='')"
     with TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as database:
         path = Path(folder, "sample.csv")
