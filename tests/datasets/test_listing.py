@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from scen.datasets.files.listing import find_images
@@ -46,3 +47,53 @@ def test_nothing_that_looks_like_an_image_is_passed_over(tmp_path):
         "d",
         "e.jpg",
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("list.txt", '\ufeffpath\r\n"in\\a, b.png"\r\n\r\n in/c.png \r\nin/c.png\r\n'),
+        ("list.csv", 'sku,File Name,price\n1,"in/a, b.png",2\n2,,3\n3,in/c.png,4\n'),
+        ("list.csv", "sku;image\n1;in/a, b.png\n2;in/c.png\n"),
+        ("list.csv", '"in/a, b.png"\nin/c.png\n'),
+        ("list.csv", 'Bild,Preis\n"in/a, b.png",2\nin/c.png,3\n'),
+        ("list.tsv", "image\tsku\nC:\\old\\in\\a, b.png\t1\nIN/C\t2\n"),
+        ("list.parquet", None),
+    ],
+)
+def test_a_list_gives_paths_from_its_own_folder(tmp_path, monkeypatch, name, text):
+    monkeypatch.chdir(tmp_path)
+    for key in ("a, b.png", "c.png", "unlisted.png"):
+        write(tmp_path / "shop/in" / key, key.encode())
+    table = pd.DataFrame({"path": ["in/c.png", "in/a, b.png"]})
+    write(tmp_path / "shop" / name, text.encode() if text else table.to_parquet())
+    assert [(path, read()) for path, read in find_images([f"shop/{name}"])] == [
+        ("shop/in/a, b.png", b"a, b.png"),
+        ("shop/in/c.png", b"c.png"),
+    ]
+
+
+def test_a_list_may_lead_anywhere_and_a_missing_image_is_named(tmp_path, bucket):
+    open_location(bucket).write("near.png", b"near")
+    far = write(tmp_path / "far.png", b"far")
+    open_location(bucket).write("lists/a.txt", f"../near.png\n{far}\n{bucket}/other.png".encode())
+    local, near, missing = (read for _, read in find_images([f"{bucket}/lists/a.txt"]))
+    assert (local(), near()) == (b"far", b"near")
+    with pytest.raises(ScenError, match=r"Cannot read .*other\.png"):
+        missing()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image\n", "There is no image"),
+        ("sku,price\n1,2\n", "no columns of image paths"),
+        ("front,back\na.png,b.png\n", "2 columns of image paths"),
+        ("image\nb.png\n", r"names no file that exists.*b\.png"),
+        ("image\na.png\nhttps://example.com/b.png?key=secret\n", "^https:// is not supported[^?]*$"),
+    ],
+)
+def test_a_list_that_cannot_be_used_says_why(tmp_path, text, message):
+    write(tmp_path / "a.png", b"a")
+    with pytest.raises(ScenError, match=message):
+        find_images([str(write(tmp_path / "list.csv", text.encode()))])
