@@ -15,15 +15,9 @@ def is_group(store: "Store", name: str) -> bool:
 
 
 def run_with_figures(store: "Store", reference: str) -> str:
-    """The run's id, or for a final model that of its held-out run."""
+    """The run's id, unless the tables' figures under it are by now those of another model."""
     from scen.runs.run import held_out_run, published_run
 
-    from .terminal import say
-
     run = published_run(store, reference)
-    if run.held_out:
-        say(
-            f"{run.run_id} is a final model, trained on every labelled photo. "
-            f"The figures are those of its held-out run, {run.held_out}."
-        )
-    return held_out_run(store, run).run_id
+    held_out_run(store, run)
+    return run.run_id

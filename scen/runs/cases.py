@@ -26,9 +26,10 @@ class Cases(NamedTuple):
 def refuse_own_dataset(run: Run) -> None:
     if run.held_out:
         raise MismatchError(
-            f"{run.run_id} is a final model, trained on every labelled photo of '{run.plan.dataset.name}', so "
-            f"none of them can score it. Its figures are those of its held-out run: `scen results "
-            f"{run.held_out}`. To score it on other photos: `scen evaluate {run.run_id} DATASET`."
+            f"{run.run_id} is a final model, trained on every labelled photo of '{run.plan.dataset.name}', "
+            "so none of them can score it. Its figures are those of its held-out run: "
+            f"`scen results {run.held_out}`. To score it on other photos: "
+            f"`scen evaluate {run.run_id} DATASET`."
         )
 
 

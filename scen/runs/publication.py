@@ -84,6 +84,8 @@ def _publish(store: Store, run: Run, evaluations: list[Evaluation]) -> None:
 
     if not run.held_out:  # A final model's history is only a copy of its held-out run's.
         publish_rows(store, "history", run.run_id, _history_rows(run))
+    if run.coverage:
+        publish_rows(store, "coverage", run.run_id, _coverage_rows(run))
     own = {
         e.split: e.closed for e in current.values() if e.dataset.fingerprint == run.plan.dataset.fingerprint
     }
@@ -102,6 +104,18 @@ def _history_rows(run: Run) -> list[dict[str, Any]]:
             **{f"loss_{term}": x for term, x in epoch.losses.items()},
         }
         for epoch in run.history
+    ]
+
+
+def _coverage_rows(run: Run) -> list[dict[str, Any]]:
+    return [
+        {
+            "run_id": run.run_id,
+            "probability": point.probability,
+            "precision": 100 * point.precision,
+            "coverage": 100 * point.coverage,
+        }
+        for point in run.coverage
     ]
 
 

@@ -41,7 +41,7 @@ def results(
     """
     from scen.results.comparison import compare
     from scen.results.figures import as_numbers
-    from scen.results.summary import summarise, summarise_comparison, summarise_runs
+    from scen.results.summary import FINAL_NOTE, summarise, summarise_comparison, summarise_runs
     from scen.store.store import open_store
 
     from ..terminal import print_as, say
@@ -49,16 +49,19 @@ def results(
     opened = open_store(store)
     audience = "program" if json else _AUDIENCES[format]
     if not names:
-        print_as(summarise(opened, dataset, audience), format, json)
-        return
-    if len(names) == 1 and not dataset and _is_run(opened, names[0]) and not is_group(opened, names[0]):
-        figures = summarise_runs(opened, [run_with_figures(opened, names[0])])
-        print_as(as_numbers(figures) if audience == "program" else figures, format, json)
-        return
-    comparison = compare(opened, _variants(opened, names, dataset))
-    print_as(summarise_comparison(comparison, audience), format, json)
-    for sentence in [*comparison.sentences([one.name for one in comparison.variants]), *comparison.notes]:
-        say(sentence)
+        table = summarise(opened, dataset, audience)
+        notes = [FINAL_NOTE] if "final_model" in table.columns else []
+    elif len(names) == 1 and not dataset and _is_run(opened, names[0]) and not is_group(opened, names[0]):
+        table = summarise_runs(opened, [run_with_figures(opened, names[0])])
+        notes = [FINAL_NOTE] if "held_out_run" in table.columns else []
+        table = as_numbers(table) if audience == "program" else table
+    else:
+        comparison = compare(opened, _variants(opened, names, dataset))
+        table = summarise_comparison(comparison, audience)
+        notes = [*comparison.sentences([one.name for one in comparison.variants]), *comparison.notes]
+    print_as(table, format, json)
+    for note in notes:
+        say(note)
 
 
 def _variants(store: "Store", names: list[str], dataset: str | None) -> "list[Variant]":
