@@ -10,10 +10,12 @@ from .commands.compare import compare
 from .commands.evaluate import evaluate
 from .commands.export import export
 from .commands.predict import predict, retrieve
+from .commands.promote import models, retire, rollback
 from .commands.publish import publish
 from .commands.query import query
 from .commands.report import report
 from .commands.results import results
+from .commands.rm import gc, rm
 from .commands.score import score
 from .commands.search import search
 from .commands.stage import stage
@@ -30,8 +32,10 @@ app = typer.Typer(
 )
 for command in (
     *(demo, stage, train, compare, ablate, search, evaluate, publish),
+    *(rollback, retire, models),
     *(predict, retrieve, export),
     *(results, query, report, score),
+    *(rm, gc),
 ):
     app.command()(command)
 
