@@ -42,9 +42,8 @@ def assemble(
         raise ScenError(
             f"No image of {labels.origin} can be read. Stage it without --max-skipped to see why."
         )
-    labelled = (
-        contents.rows if labels.lists else with_joined_labels(contents.rows)
-    )  # Benchmarks stay as they are.
+    # A benchmark, which has pair lists, stays as published.
+    labelled = contents.rows if labels.lists else with_joined_labels(contents.rows)
     if not (rows := [row for row in labelled if not row.is_partial]):
         raise _no_complete_row(labels)
     uri, seed = absolute(source.uri), source.split_seed or 0

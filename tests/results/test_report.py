@@ -100,17 +100,16 @@ def test_a_run_shows_its_test_figures(store, show):
 
 def test_a_final_model_shows_its_held_out_runs_figures_and_coverage(store, show):
     run = scored_run(store, ANSWERS, "test")
-    publish_scores(store, run, "val", 44, ANSWERS[:4])
     assert "Precision against" not in render_report(store, run_id="a-0")
     points = [(0.9, 92, 10), (0.7, 78, 25), (0.5, 80, 50), (0.1, 55, 100)]
-    rows = [{"run_id": "a-0", "probability": p, "precision": y, "coverage": x} for p, y, x in points]
-    publish(store, "coverage", "a-0", rows)
+    rows = [{"run_id": "z-0", "probability": p, "precision": y, "coverage": x} for p, y, x in points]
+    publish(store, "coverage", "z-0", rows)
     publish_final(store, run)
     page = show(render_report(store, run_id="z-0"))
     assert texts(page, ".kind") == ["SCEN · Final model z-0"]
     assert "The figures are those of run a-0" in texts(page, "#final")[0]
     assert texts(page, ".tile strong")[0] == "21.0%"
-    assert "the 4 validation images of run a-0" in texts(page, "#coverage p")[0]
+    assert "run a-0 on its validation and test images" in texts(page, "#coverage p")[0]
     assert (
         page.locator("#coverage polyline").get_attribute("points")
         == "10.0,8.0 25.0,22.0 50.0,20.0 100.0,45.0"

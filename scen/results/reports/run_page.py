@@ -46,7 +46,7 @@ _PRECISIONS = (95, 90, 80, 70, 50)
 
 
 def run_page(store: Store, run_id: str) -> dict[str, Any]:
-    """A final model has no figures, so its page shows those of its held-out run."""
+    """A final model has no figures, so its page shows those of its held-out run, but for coverage."""
     named = _read_run(store, run_id)
     run = _read_run(store, named["held_out"]) if named["held_out"] else named
     rows = partial(_rows, store, run["run_id"])
@@ -57,7 +57,7 @@ def run_page(store: Store, run_id: str) -> dict[str, Any]:
     top1 = {row["world"]: row for row in metrics if row["topk"] == 1}
     curves = rows(f"FROM curves WHERE {_SCORED} AND topk = 1 ORDER BY bias NULLS LAST", *scored)
     history = rows("FROM history WHERE run_id = ? ORDER BY epoch")
-    coverage = rows("FROM coverage WHERE run_id = ? ORDER BY coverage")
+    coverage = _rows(store, run_id, "FROM coverage WHERE run_id = ? ORDER BY coverage")
     return {
         "run_id": run_id,
         "final_note": named["held_out"] and final_note(run_id, named["held_out"]),
@@ -71,7 +71,6 @@ def run_page(store: Store, run_id: str) -> dict[str, Any]:
         "curve": _curve(curves, top1),
         "coverage": _coverage(coverage),
         "acceptance": {wanted: _widest(coverage, wanted) for wanted in _PRECISIONS},
-        "val_images": next((row["images"] for row in own if row["split"] == "val"), None),
         "losses": _losses(history),
         "validation": _validation(history, run["best_epoch"]),
         "held_out": rows(_HELD_OUT, *scored),
@@ -92,7 +91,7 @@ def _read_run(store: Store, run_id: str) -> TableRow:
 
 
 def _coverage(points: list[TableRow]) -> Chart | None:
-    line = Series("validation", [(point["coverage"], point["precision"]) for point in points], colour=2)
+    line = Series("precision", [(point["coverage"], point["precision"]) for point in points], colour=2)
     return chart([line], from_zero=True, counts=False)
 
 
