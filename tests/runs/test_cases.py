@@ -12,7 +12,7 @@ from tests.datasets.builders import grid, rows_of, staged, write_photos
 
 def run_on(dataset):
     plan = SimpleNamespace(dataset=dataset.version, extractor="any")
-    return SimpleNamespace(run_id="run", vocabulary=dataset.vocabulary, plan=plan)
+    return SimpleNamespace(run_id="run", vocabulary=dataset.vocabulary, plan=plan, held_out=None)
 
 
 def test_copies_of_training_photos_are_not_scored(tmp_path, store):
