@@ -56,7 +56,8 @@ def sweep_shared(sweep: Sweep, deletions: list[Deletion]) -> None:
 
 def _needed_evaluations(inventory: Inventory) -> set[str]:
     """One of a replaced model stays until a new one follows it: it tells which rows to withdraw."""
-    current, replaced = {}, {}
+    current: dict[str, tuple[str, ...]] = {}
+    replaced: dict[str, tuple[str, ...]] = {}
     for key, evaluation in inventory.evaluations.items():
         if run := inventory.runs.get(key.split("/")[1]):
             subject = run.run_id, evaluation.dataset.fingerprint, evaluation.split

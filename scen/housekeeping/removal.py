@@ -31,7 +31,7 @@ def finish_removal(
 ) -> Freed:
     """`own` files belong to what is removed. Any work could reuse `shared` ones, so they wait for it."""
     if not sweep.delete(own):
-        raise ScenError("Another command has just started, so the removal stopped halfway. Give it again.")
+        raise ScenError("Another command has just started, so the removal did not finish. Give it again.")
     if not sweep.at_work:
         sweep_shared(sweep, shared)
     return sweep.freed(removed, notes)

@@ -19,12 +19,12 @@ from scen.search.study import journal_path, open_storage
 from scen.store.store import Store
 
 
-def remove_studies(store: Store, names: Sequence[str], *, dry_run: bool = False) -> Freed:
+def remove_studies(store: Store, references: Sequence[str], *, dry_run: bool = False) -> Freed:
     with sweeping(store, dry_run) as sweep:
         for work in sweep.at_work:
-            if needed := set(names).intersection(work.studies):
+            if needed := set(references).intersection(work.studies):
                 raise needed_by_work(f"study '{min(needed)}'", work)
-        files = {name: _files(sweep.listing, name) for name in names}
+        files = {name: _files(sweep.listing, name) for name in references}
         in_database = [name for name in files if _is_in_database(sweep.listing, name, bool(files[name]))]
         for name, keys in files.items():
             if not (keys or name in in_database or journal_path(store, name).exists()):

@@ -46,7 +46,7 @@ def promote(
         if standing(events := read_events(store, name))[-1:] == current:  # Else it moved during the gate.
             break
     promoted = ruling.passes or force
-    reason = " ".join(filter(None, [force and not ruling.passes and "Forced.", why, ruling.why]))
+    reason = " ".join(filter(None, ["Forced." if promoted != ruling.passes else None, why, ruling.why]))
     if promoted:
         record_promotion(store, name, events, run, held_out, reason)
     else:

@@ -57,7 +57,7 @@ def test_its_figures_are_its_held_out_run_s_and_say_so(made, tmp_path):
 def test_but_not_once_that_run_is_trained_afresh(made, tmp_path):
     store, run = open_store(str(shutil.copytree(made[0].uri, tmp_path / "store"))), made[1]
     store.write(run_key(run.run_id), run.model_copy(update={"history": run.history[:1], "best_epoch": 1}))
-    for command in ("results", "promote"):
+    for command in ("results", "report"):
         with pytest.raises(ScenError, match="trained afresh"):
             scen(store, command, "latest")
 
