@@ -15,7 +15,7 @@ from scen.devices import describe, open_device
 from scen.evaluation.metrics import validation_score
 from scen.methods.data import TrainingData, truth_of
 from scen.settings import resolve
-from scen.training.loop import Trainer
+from scen.training.trainer import Trainer
 
 SMALL = inputs.Size(12, 12, 90, 30, 2_000, 2_000)
 

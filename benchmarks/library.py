@@ -19,8 +19,8 @@ from scen.runs.plan import make_plan
 from scen.runs.training import load_training_data
 from scen.settings import Settings, resolve
 from scen.store.store import Store, open_store
-from scen.training.loop import Trainer
 from scen.training.records import Epoch
+from scen.training.trainer import Trainer
 from tests.evaluation import dense
 
 CPU = torch.device("cpu")
@@ -66,7 +66,7 @@ def training(setting: Setting) -> None:
             extract_missing(store, plan.extractor, contents, CPU)
         history: list[Epoch] = []
         elapsed = seconds(
-            lambda: history.extend(Trainer(load_training_data(store, plan, CPU), config, 0).epochs())
+            lambda: history.extend(Trainer(load_training_data(store, plan, CPU)[0], config, 0).epochs())
         )
         show(
             "`default`, 2 epochs from your dataset's stored features",

@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from scen.inference.fitting import fit
     from scen.inference.loading import load
     from scen.inference.predictor import Prediction, Predictor
+    from scen.methods.choosing import choose
     from scen.methods.data import Batch, TrainingData
     from scen.methods.protocol import Method
+    from scen.methods.scoring import validate
     from scen.methods.shape import Shape
     from scen.pairs import Vocabulary
     from scen.records import Record
@@ -32,9 +34,11 @@ __all__ = [
     "TrainedConfig",
     "TrainingData",
     "Vocabulary",
+    "choose",
     "fit",
     "load",
     "score",
+    "validate",
 ]
 
 # These need torch or pydantic, which are slow to import, and --help does without both.
@@ -51,9 +55,11 @@ _MODULES = {
     "TrainedConfig": "config",
     "TrainingData": "methods.data",
     "Vocabulary": "pairs",
+    "choose": "methods.choosing",
     "fit": "inference.fitting",
     "load": "inference.loading",
     "score": "evaluation.matrix",
+    "validate": "methods.scoring",
 }
 
 if not TYPE_CHECKING:

@@ -10,9 +10,12 @@ ConfigTree = dict[str, Any]  # A config as plain data, which is how it is stored
 
 
 class FeatureConfig(Record):
-    backbone: str = Field("resnet18", description="A named backbone, any timm model, or a weights folder.")
+    backbone: str = Field("siglip", description="A named backbone, any timm model, or a weights folder.")
     size: int | None = Field(
-        None, ge=32, le=1024, description="Input side in pixels; null for the backbone's own."
+        None,
+        ge=32,
+        le=1024,
+        description="Input side in pixels; null to suit the backbone and the photos.",
     )
     crop: bool = Field(
         False, description="Crop the centre, as the field does, instead of keeping the whole image."
@@ -30,6 +33,25 @@ class TrainConfig(Record):
     weight_decay: float = Field(0.3, ge=0, description="AdamW's weight decay; 0 is plain Adam.")
     averaging: float = Field(
         0.15, ge=0, description="Memory of the weights' moving average, as a share of all steps."
+    )
+
+
+class TuneConfig(Record):
+    enabled: bool = Field(False, description="After the frozen model, train a copy of it and its backbone.")
+    stages: int | None = Field(
+        4, ge=1, description="How many of the backbone's last blocks are trained; null for all of it."
+    )
+    size: int | None = Field(
+        None, ge=32, le=1024, description="The copy's input side, less for small photos; null for the same."
+    )
+    epochs: int = Field(3, ge=1, description="Passes over the training images.")
+    min_steps: int = Field(60, ge=1, description="Fewest steps in an epoch.")
+    batch_size: int = Field(32, ge=2, description="Images in a step.")
+    learning_rate: float | None = Field(
+        None, gt=0, description="The backbone's; null for 1e-4 with batch norms, and otherwise 2e-5."
+    )
+    zoom: float = Field(
+        0.15, ge=0, lt=1, description="Images are zoomed and shifted at random, by up to this share."
     )
 
 
@@ -51,3 +73,4 @@ class TrainedConfig(RunConfig):
     }
 
     train: TrainConfig = TrainConfig()
+    tune: TuneConfig = TuneConfig()

@@ -1,7 +1,16 @@
 # Each preset lists what differs from the defaults of the method `scen`.
 default: {}
 
+fast: &fast
+  features.backbone: resnet18
+  model.axes: null
+  model.linear: false
+  train.epochs: 15
+  tune.stages: null
+  tune.size: 128
+
 paper: &paper
+  <<: *fast
   features.size: 224
   features.crop: true
   features.layers: last

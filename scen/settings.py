@@ -43,13 +43,15 @@ def resolve_each(preset: str, settings: Settings, methods: Sequence[str]) -> lis
 
 
 def _from_preset(preset: str, method: str) -> RunConfig:
-    """A preset is one method's recipe. Any other method takes only its features."""
+    """A preset is one method's recipe. Any other method takes only its backbone's settings."""
     known = presets()
     if preset not in known:
         raise ScenError(f"There is no preset '{preset}'. Choose from {', '.join(known)}.")
     config, settings = parse_config({"method": method_name(method)}), known[preset]
-    if not set(settings) <= set(_keys(config)):
-        settings = {key: value for key, value in settings.items() if key.startswith("features.")}
+    if not set(settings) <= (own := set(_keys(config))):
+        settings = {
+            key: settings[key] for key in own & set(settings) if key.startswith(("features.", "tune."))
+        }
     return override(config, settings)
 
 
@@ -79,6 +81,8 @@ def _check_keys(settings: Settings, keys: list[str]) -> None:
     for key in settings:
         if key == "method":
             raise ScenError("The method cannot be varied here. `scen compare` trains several methods.")
+        if key == "tune.enabled" and key not in keys:
+            raise ScenError("--tune needs a method that learns from batches, such as scen or compcos.")
         if key not in keys:
             near = difflib.get_close_matches(key, keys, n=1) or [k for k in keys if k.endswith(f".{key}")]
             hint = f"Did you mean '{near[0]}'?" if near else f"The keys are {', '.join(keys)}."

@@ -17,6 +17,7 @@ for name in [name for name in os.environ if name.startswith(("AWS_", "PREFECT_",
 _home = tempfile.TemporaryDirectory(prefix="scen-tests-")
 os.environ.update(
     DO_NOT_TRACK="1",
+    ORT_DISABLE_TELEMETRY="1",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
     PREFECT_HOME=f"{_home.name}/prefect",
     SCEN_CACHE=f"{_home.name}/cache",

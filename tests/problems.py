@@ -5,7 +5,7 @@ import torch
 from scen.methods.data import Examples, TrainingData
 from scen.pairs import Vocabulary
 from scen.settings import resolve
-from scen.training.loop import Trainer
+from scen.training.trainer import Trainer
 
 SCHEDULE = {"train.batch_size": 32, "train.epochs": 4, "train.min_steps": 2}
 SMALL = {"model.hidden": 24, "model.width": 12, **SCHEDULE}
@@ -24,7 +24,7 @@ def problem(seen=(1, 2, 3, 5, 6, 7), noise=1.0):
     return TrainingData(vocabulary, examples(seen), examples(range(9)), tuple(range(9)))
 
 
-def train(preset="default", seed=0, data=None, backbone=None, **settings):
-    trainer = Trainer(data or problem(), resolve(preset, SMALL | settings), seed, backbone)
+def train(preset="default", seed=0, data=None, **settings):
+    trainer = Trainer(data or problem(), resolve(preset, SMALL | settings), seed)
     list(trainer.epochs())
     return trainer

@@ -11,7 +11,9 @@ from typer import Argument, Option
 Dataset = Annotated[
     str, Argument(metavar="DATASET", help="A folder, a label table, an archive or an s3:// URI.")
 ]
-RunName = Annotated[str, Argument(metavar="RUN", help="A run id, a unique prefix, latest:NAME or latest.")]
+RunName = Annotated[
+    str, Argument(metavar="RUN", help="A run id, a unique prefix, latest[:NAME] or production[:NAME].")
+]
 StoreUri = Annotated[
     str, Option("--store", envvar="SCEN_STORE", metavar="URI", help="A folder or s3://bucket/prefix.")
 ]
@@ -31,6 +33,10 @@ Format = Annotated[
 OwnMethod = Annotated[
     str | None,
     Option("--method", metavar="MODULE:CLASS", help="For a run of your own method: the code to import."),
+]
+Preset = Annotated[str, Option(help="default, fast, paper, paper-mit-states, paper-ut-zappos or paper-cgqa.")]
+Promote = Annotated[
+    bool, Option("--promote", help="Make the model production:NAME, unless it is clearly worse.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
@@ -66,16 +72,15 @@ class Recipe:
         str | None,
         Option(help="scen (the default), probe, zero-shot, compcos, or your own as package.module:Class."),
     ] = None
-    preset: Annotated[
-        str, Option(help="default, paper, paper-mit-states, paper-ut-zappos or paper-cgqa.")
-    ] = "default"
+    preset: Preset = "default"
     config: Annotated[str | None, Option(metavar="FILE", help="YAML that changes the preset.")] = None
     set: Annotated[
         list[str] | None, Option(metavar="KEY=VALUE", help="As in train.epochs=20. Repeatable.")
     ] = None
     backbone: Annotated[
-        str | None, Option(help="resnet18, resnet50, dinov2, siglip, any timm model, or a weights folder.")
+        str | None, Option(help="siglip, resnet18, resnet50, dinov2, any timm model, or a weights folder.")
     ] = None
+    tune: Annotated[bool, Option("--tune", help="Train the backbone too. It is slow without a GPU.")] = False
     label: Annotated[str | None, Option(metavar="TEXT", help="What tables and reports call this config.")] = (
         None
     )
@@ -85,6 +90,11 @@ class Recipe:
     ] = None
     splits: Splits = "all"
     force: Annotated[bool, Option("--force", help="Train afresh even if the store has the run.")] = False
+
+
+@dataclass
+class DemoRecipe(Recipe):
+    preset: Preset = "fast"
 
 
 @dataclass

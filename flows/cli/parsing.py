@@ -74,6 +74,8 @@ def training(recipe: Recipe, launch: Launch, compared: list[str] | None = None) 
     settings = read_settings(recipe.config) if recipe.config else {}
     if recipe.backbone:
         settings["features.backbone"] = recipe.backbone
+    if recipe.tune:
+        settings["tune.enabled"] = True
     settings |= dict(map(parse_setting, recipe.set or ()))
     parsed = Training(
         method=recipe.method,

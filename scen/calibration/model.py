@@ -1,11 +1,12 @@
 """A trained method with everything that validation has chosen for it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from torch import Tensor
 
+from scen.calibration.acceptance import Acceptance
 from scen.calibration.records import Calibration
 from scen.evaluation.decision import Decision
 from scen.evaluation.shortlist import Scorer
@@ -21,6 +22,8 @@ class CalibratedModel:
     offsets: Tensor  # [S * O], the open world's prior.
     feasible: Tensor  # Ids of the unseen pairs that the open world may name.
     calibration: dict[World, Calibration]
+    acceptance: Acceptance | None = None  # Release 0.1.0's runs lack it.
+    backbone: dict[str, Tensor] = field(default_factory=dict)  # What tuning changed in the backbone.
 
     def scorer(self, features: Tensor, world: World) -> Scorer:
         return pair_scorer(

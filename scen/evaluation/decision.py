@@ -1,6 +1,7 @@
 """How a model in use turns scores into ranked pairs with probabilities."""
 
 import math
+from collections.abc import Iterator
 from functools import reduce
 from typing import NamedTuple
 
@@ -9,6 +10,11 @@ from torch import Tensor
 
 from scen.errors import ScenError
 from scen.evaluation.shortlist import PAIRS_PER_BLOCK, Scorer, Shortlist, shortlist
+
+
+def check_share(name: str, share: float | None) -> None:
+    if share is not None and not 0 <= share <= 1:
+        raise ScenError(f"{name} is a share from 0 to 1, such as 0.9 for 90%, and it is {share}.")
 
 
 def check_ranking(topk: int, bias: float | None) -> None:
@@ -44,8 +50,23 @@ class Decision(NamedTuple):
         parts = (
             torch.cat([(scores / self.temperature).logsumexp(dim=0) for scores in scorer(block)]).double()
             + bias / self.temperature
-            for pairs, bias in ((self.seen, 0.0), (self.unseen, self.bias))
-            for block in pairs.split(PAIRS_PER_BLOCK)
-            if len(block)
+            for block, bias in self._blocks()
         )
         return reduce(torch.logaddexp, parts)
+
+    def word_probabilities(self, scorer: Scorer, states: int, objects: int) -> tuple[Tensor, Tensor]:
+        """Of each state [N, S] and each object [N, O]: the sums over the candidates that have it."""
+        total = self.log_partition(scorer).float()
+        sums = total.new_zeros(states + objects, len(total))
+        for block, bias in self._blocks():
+            done = 0
+            for scores in scorer(block):
+                images = slice(done, done := done + scores.shape[1])
+                shares = ((scores + bias) / self.temperature - total[images]).exp()
+                for words in (block // objects, states + block % objects):
+                    sums[:, images].index_add_(0, words, shares)
+        return sums[:states].T.clamp(max=1), sums[states:].T.clamp(max=1)
+
+    def _blocks(self) -> Iterator[tuple[Tensor, float]]:
+        for pairs, bias in ((self.seen, 0.0), (self.unseen, self.bias)):
+            yield from ((block, bias) for block in pairs.split(PAIRS_PER_BLOCK) if len(block))

@@ -23,7 +23,7 @@ from scen.runs.run import Run
 from scen.runs.training import conclude
 from scen.runs.weights import restore
 from scen.settings import Settings, resolve
-from scen.training.loop import Trainer
+from scen.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ def fit(
     trainer = Trainer(data, config, seed)
     for _ in trainer.epochs():
         pass
-    run, weights = conclude(plan, seed, trainer, data)
+    run, weights = conclude(plan, seed, trainer)
     for caution in run.cautions:
         logger.warning("%s", caution)
     return FittedPredictor(run, weights, where)

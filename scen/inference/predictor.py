@@ -3,7 +3,8 @@
 import difflib
 import os
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 import torch
@@ -15,7 +16,9 @@ from scen.calibration.model import CalibratedModel
 from scen.datasets.files.listing import find_images
 from scen.datasets.labels.pair_lists import read_pair_list
 from scen.errors import ScenError
-from scen.evaluation.decision import Decision, check_ranking
+from scen.evaluation.decision import Decision, Ranking, check_ranking
+from scen.evaluation.shortlist import Scorer
+from scen.inference.deciding import Policy, make_policy
 from scen.methods.data import pair_ids
 from scen.runs.run import Run
 
@@ -33,48 +36,55 @@ class Prediction(NamedTuple):
     object: str
     probability: float
     is_seen: bool
+    state_probability: float
+    object_probability: float
+    accepted: bool | None  # Only an image's first pair can be. None from a model of release 0.1.0.
+
+
+class Options(TypedDict, total=False):
+    topk: int  # Pairs for each image: 3 by default.
+    pairs: Pairs  # What may be named: "feasible" (the default), "seen", a file, or (state, object) tuples.
+    unseen_share: float | None  # The share of images that show an unseen pair. The model has a default.
+    bias: float | None  # In place of that share: what is added to the scores of unseen pairs.
+    precision: float | None  # Accept only the answers that held-out images show to be right this often.
 
 
 class Predictor:
     """Made by `scen.load` or `scen.fit`.
 
-    Images are files, folders, s3:// URIs or Pillow images. `pairs` is what may be named: "feasible", "seen",
-    a file of pairs, or (state, object) tuples. `bias` favours unseen pairs; validation chose its default.
+    Images are files, folders, s3:// URIs, tables of paths or Pillow images.
     """
 
     def __init__(self, run: Run, model: CalibratedModel, network: "Network | None" = None) -> None:
         self.vocabulary = run.vocabulary
         self.history = run.history  # Each epoch's losses and validation AUC.
-        self._model = model
-        self._network = network
+        self.model = model
+        self.network = network
         self._seen = frozenset(self.vocabulary.seen)
         self._device = model.feasible.device
+        self._make_policy = lru_cache(maxsize=1)(partial(make_policy, model))
 
-    def predict(
-        self, images: Images, *, topk: int = 3, pairs: Pairs = "feasible", bias: float | None = None
-    ) -> list[Prediction]:
+    def predict(self, images: Images, **options: Unpack[Options]) -> list[Prediction]:
         """The `topk` likeliest pairs of each image."""
-        return list(self.stream(images, topk=topk, pairs=pairs, bias=bias))
+        return list(self.stream(images, **options))
 
-    def stream(
-        self, images: Images, *, topk: int = 3, pairs: Pairs = "feasible", bias: float | None = None
-    ) -> Iterator[Prediction]:
+    def stream(self, images: Images, **options: Unpack[Options]) -> Iterator[Prediction]:
         """`predict`, a few images at a time. Unreadable images are reported together, at the end."""
-        decision = self._decision(pairs, bias, topk)
-        return (
-            row
-            for names, features in self._embed(images)
-            for row in self._rank(names, features, decision, topk)
-        )
+        policy, topk = self._policy(**options)
+        return (row for batch in self._embed(images) for row in self._rank(*batch, policy, topk))
 
-    def predict_features(
-        self, features: ArrayLike, *, topk: int = 3, pairs: Pairs = "feasible", bias: float | None = None
-    ) -> list[Prediction]:
+    def predict_features(self, features: ArrayLike, **options: Unpack[Options]) -> list[Prediction]:
         """`predict` for rows of features like those that the model was trained on."""
         rows = as_features(features, "features").to(self._device)
-        return list(
-            self._rank(list(map(str, range(len(rows)))), rows, self._decision(pairs, bias, topk), topk)
-        )
+        return self.rank(list(map(str, range(len(rows)))), rows, **options)
+
+    def rank(self, names: list[str], features: Tensor, **options: Unpack[Options]) -> list[Prediction]:
+        """`predict` for a batch that `network.embed` gave."""
+        return list(self._rank(names, features, *self._policy(**options)))
+
+    def decision(self) -> Decision:
+        """The candidates, the bias and the temperature that `predict` uses by default."""
+        return self._policy()[0].naming
 
     def retrieve(self, state: str, object: str, images: Images, *, topk: int = 10) -> list[Prediction]:
         """The `topk` images that most probably show this pair."""
@@ -86,40 +96,71 @@ class Predictor:
         """`retrieve`, with unreadable images reported after the ranking of the others."""
         (pair,) = self._ids([(state, object)])
         wanted, is_seen = pair_ids([pair], self._device), pair in self._seen
-        decision = self._decision("feasible", None, topk)
+        policy, _ = self._policy(topk=topk)
+        decision = policy.naming
         if not is_seen:
             decision = decision._replace(unseen=torch.cat([decision.unseen, wanted]).unique())
 
-        best: list[tuple[str, float]] = []
+        best: list[Prediction] = []
         problem = None
         try:
             for names, features in self._embed(images):
-                scorer = self._model.scorer(features, "open")
+                scorer = self.model.scorer(features, "open")
                 scores = torch.cat(list(scorer(wanted)), dim=1).T.double() + (0 if is_seen else decision.bias)
-                batch = zip(names, decision.probability(scorer, scores)[:, 0].tolist(), strict=True)
-                best = sorted([*best, *batch], key=lambda item: -item[1])[:topk]
+                ranking = Ranking(wanted.expand(len(names), 1), decision.probability(scorer, scores))
+                is_first = decision.shortlist(scorer, 1).ranked(decision.bias, 1).pairs[:, 0] == pair
+                batch = self._rows(names, features, scorer, decision, ranking, is_first)
+                best = sorted([*best, *batch], key=lambda row: -row.probability)[:topk]
         except ScenError as error:
             problem = error
-        yield from (
-            Prediction(name, rank, state, object, p, is_seen) for rank, (name, p) in enumerate(best, 1)
-        )
+        yield from (row._replace(rank=rank) for rank, row in enumerate(best, 1))
         if problem:
             raise problem
 
-    def _rank(
-        self, names: list[str], features: Tensor, decision: Decision, topk: int
-    ) -> Iterator[Prediction]:
+    def _rank(self, names: list[str], features: Tensor, policy: Policy, topk: int) -> Iterator[Prediction]:
+        decision, scorer = policy.naming, self.model.scorer(features, "open")
         k = min(topk, len(decision.seen) + len(decision.unseen))
-        scorer = self._model.scorer(features, "open")
-        ranking = decision.rank(scorer, decision.shortlist(scorer, k), k)
-        for name, pairs, probabilities in zip(
-            names, ranking.pairs.tolist(), ranking.probabilities.tolist(), strict=True
+        scores, pairs = decision.shortlist(scorer, k).ranked(decision.bias, k)
+        ranking = Ranking(pairs, decision.probability(scorer, scores))
+        judged = (
+            ranking.probabilities
+            if policy.judging is decision
+            else policy.judging.probability(scorer, scores)
+        )
+        return self._rows(
+            names, features, scorer, decision, ranking, judged[:, 0] >= policy.least_probability
+        )
+
+    def _rows(
+        self,
+        names: list[str],
+        features: Tensor,
+        scorer: Scorer,
+        decision: Decision,
+        ranking: Ranking,
+        sure: Tensor,
+    ) -> Iterator[Prediction]:
+        """`sure` [N] tells whose first pair is accepted, if the image is of a familiar kind."""
+        method, acceptance, count = self.model.method, self.model.acceptance, len(self.vocabulary.objects)
+        by_word = decision.word_probabilities(scorer, len(self.vocabulary.states), count)
+        parts = (
+            each.gather(1, words) for each, words in zip(by_word, method.words_of(ranking.pairs), strict=True)
+        )
+        if acceptance:
+            sure = sure & acceptance.is_familiar(method.output_of(features))
+        for name, is_sure, *columns in zip(
+            names, *(each.tolist() for each in (sure, *ranking, *parts)), strict=True
         ):
-            for rank, (pair, probability) in enumerate(zip(pairs, probabilities, strict=True), 1):
-                yield Prediction(name, rank, *self.vocabulary.names(pair), probability, pair in self._seen)
+            for rank, (pair, probability, *own) in enumerate(zip(*columns, strict=True), 1):
+                of_state, of_object = (max(each, probability) for each in own)  # Whatever the rounding.
+                accepted = (is_sure and rank == 1) if acceptance else None
+                words = self.vocabulary.names(pair)
+                yield Prediction(
+                    name, rank, *words, probability, pair in self._seen, of_state, of_object, accepted
+                )
 
     def _embed(self, images: Images) -> Iterator[tuple[list[str], Tensor]]:
-        if not self._network:
+        if not self.network:
             raise ScenError(
                 "This model was trained on imported features, so it has no backbone to read images with. "
                 "Train on the images, or give features to predict_features() in Python."
@@ -133,20 +174,24 @@ class Predictor:
             [(str(place), image)] if isinstance(image, Image.Image) else find_images([os.fspath(image)])
             for place, image in enumerate(given)
         ]
-        return self._network.embed(image for source in sources for image in source)
+        return self.network.embed(image for source in sources for image in source)
 
-    def _decision(self, pairs: Pairs, bias: float | None, topk: int) -> Decision:
+    def _policy(
+        self,
+        topk: int = 3,
+        pairs: Pairs = "feasible",
+        unseen_share: float | None = None,
+        bias: float | None = None,
+        precision: float | None = None,
+    ) -> tuple[Policy, int]:
         check_ranking(topk, bias)
-        decision = self._model.decision("open", () if pairs == "seen" else None)
-        if pairs not in ("feasible", "seen"):
-            if isinstance(pairs, str | os.PathLike):
-                ids = set(read_pair_list(os.fspath(pairs), self.vocabulary))
-            else:
-                ids = set(self._ids(as_pairs(pairs, "pairs")))
-            decision = decision._replace(
-                seen=pair_ids(ids & self._seen, self._device), unseen=pair_ids(ids - self._seen, self._device)
-            )
-        return decision if bias is None else decision._replace(bias=bias)
+        if pairs in ("feasible", "seen"):
+            ids = self._seen if pairs == "seen" else None
+        elif isinstance(pairs, str | os.PathLike):
+            ids = frozenset(read_pair_list(os.fspath(pairs), self.vocabulary))
+        else:
+            ids = frozenset(self._ids(as_pairs(pairs, "pairs")))
+        return self._make_policy(ids, bias, precision, unseen_share), topk
 
     def _ids(self, pairs: list[tuple[str, str]]) -> list[int]:
         for place, (kind, known) in enumerate(

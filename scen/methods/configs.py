@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from scen.config import FeatureConfig, RunConfig, TrainConfig, TrainedConfig
+from scen.config import RunConfig, TrainConfig, TrainedConfig
 from scen.records import Record
 
 
@@ -13,6 +13,10 @@ class ModelConfig(Record):
     width: int = Field(128, ge=1, description="Width of the state and object prototypes.")
     stm_hidden: int = Field(128, ge=1, description="Hidden units of the generator and the discriminator.")
     standardise: bool = Field(True, description="Take features' signed roots, and standardise them.")
+    axes: int | None = Field(
+        768, ge=1, description="The encoders see this many principal axes of the features; null for all."
+    )
+    linear: bool = Field(True, description="Add the logits of a linear model on the backbone's output.")
     layer_norm: bool = Field(True, description="Layer norms in the encoders and the STM.")
     dropout: float = Field(0.5, ge=0, lt=1, description="Dropout on the encoders' hidden units.")
     plausibility: bool = Field(
@@ -62,7 +66,7 @@ class ScenConfig(TrainedConfig):
         "both": {},
     }
 
-    train: ScenTrainConfig = ScenTrainConfig()
+    train: ScenTrainConfig = ScenTrainConfig(epochs=6)
     model: ModelConfig = ModelConfig()
     contrast: ContrastConfig = ContrastConfig()
     loss: LossConfig = LossConfig()
@@ -91,7 +95,6 @@ class PromptConfig(Record):
 class ZeroShotConfig(RunConfig):
     needs_text: ClassVar[bool] = True
 
-    features: FeatureConfig = FeatureConfig(backbone="siglip")
     zero_shot: PromptConfig = PromptConfig()
 
 

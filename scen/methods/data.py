@@ -1,6 +1,6 @@
 """What a method is given. There is no place here for the test split."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import torch
@@ -24,6 +24,8 @@ class TrainingData(NamedTuple):
     allowed: tuple[int, ...] | None = None  # The user's own open world.
     output_width: int | None = None  # By default all the features are the backbone's output.
     embed_text: Callable[[tuple[str, ...]], Tensor] | None = None  # Unit-length rows [len, T].
+    # For a final model, which trains on `val` too: what validation chose for its held-out run.
+    chosen: Mapping[str, float] | None = None
 
     @property
     def shape(self) -> Shape:

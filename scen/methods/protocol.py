@@ -24,6 +24,7 @@ class Method(nn.Module, ABC, Generic[C]):
     def __init__(self, config: C, vocabulary: Vocabulary, shape: Shape) -> None:
         super().__init__()
         self.config, self.vocabulary, self.shape = config, vocabulary, shape
+        self.chosen: dict[str, float] = {}  # What `scen.choose` has settled, by name.
         self.register_buffer("seen", torch.tensor(vocabulary.seen), persistent=False)
 
     @abstractmethod

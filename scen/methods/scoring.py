@@ -8,8 +8,9 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from scen.errors import DivergedError, MismatchError, ScenError
-from scen.evaluation.metrics import validation_score
-from scen.evaluation.shortlist import IMAGES_PER_BLOCK, Scorer, Shortlist, shortlist
+from scen.evaluation.curve import Sweep
+from scen.evaluation.metrics import defined, validation_score
+from scen.evaluation.shortlist import IMAGES_PER_BLOCK, Scorer, shortlist
 from scen.methods.data import TrainingData, split_candidates, truth_of
 from scen.methods.protocol import Method
 
@@ -49,15 +50,17 @@ def pair_scorer(method: Method[Any], encoded: Tensor, offsets: Tensor | None = N
     return scorer
 
 
-def validation_shortlist(method: Method[Any], data: TrainingData) -> Shortlist:
-    """Each validation image's best seen and best unseen pair, in the closed world."""
+def validation_figures(method: Method[Any], data: TrainingData) -> tuple[float | None, float]:
+    """The closed world's AUC, if it has one, and what `validate` gives."""
     candidates = split_candidates(data.val_pairs, data.vocabulary, data.val.pairs.device)
-    return shortlist(pair_scorer(method, encode(method, data.val.features)), *candidates, 1)
+    best = shortlist(pair_scorer(method, encode(method, data.val.features)), *candidates, 1)
+    truth = truth_of(data.val.pairs, data.vocabulary)
+    return defined(Sweep(best, truth, 1).standard().area), validation_score(best, truth)
 
 
 def validate(method: Method[Any], data: TrainingData) -> float:
     """The figure that a method's own choices should maximise."""
-    return validation_score(validation_shortlist(method, data), truth_of(data.val.pairs, data.vocabulary))
+    return validation_figures(method, data)[1]
 
 
 def add_word_scores(

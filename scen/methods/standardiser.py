@@ -3,14 +3,29 @@
 import torch
 from torch import Tensor
 
+from scen.acceleration import linear
+
 _STATISTICS_ROWS = 65_536
 
 
-def sample(features: Tensor) -> Tensor:
-    return features[:: 1 + len(features) // _STATISTICS_ROWS]
+def sample(features: Tensor, most: int = _STATISTICS_ROWS) -> Tensor:
+    return features[:: 1 + len(features) // most]
 
 
 def mean_and_scale(features: Tensor) -> tuple[Tensor, Tensor]:  # [N, F] -> [F], [F]
     spread, mean = torch.std_mean(features, dim=0, correction=0)
     # The floor keeps a nearly constant feature from being blown up into noise.
     return mean, spread + 0.05 * spread.mean() + 1e-12
+
+
+def principal_axes(centred: Tensor, count: int) -> Tensor:  # [N, F] -> [count, F]
+    """Nearly the axes of most variance, by subspace iteration, scaled so that their mean variance is 1."""
+    axes, columns = torch.randn(count, centred.shape[1], device=centred.device), centred.T.contiguous()
+    for _ in range(2):
+        axes = torch.linalg.qr(linear(columns, linear(axes, centred))).Q.T
+    projected = linear(centred, axes)
+    variances, turn = torch.linalg.eigh(projected.T @ projected / len(projected))
+    # Few rows span few axes. Along the others, new images would meet untrained weights.
+    used = variances > 1e-6 * variances.max()
+    scaled: Tensor = (turn * used).T @ axes / (variances.mean() + 1e-12).sqrt()
+    return scaled

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field
 from scen.datasets.dataset import SplitCounts
 from scen.pairs import Split
 from scen.records import Record
+from scen.runs.production import Promotion
 
 Splits = Literal["val", "all"]
 
@@ -25,10 +26,10 @@ class Training(Record):
         description="scen (the default), probe, zero-shot, compcos, or your own as package.module:Class.",
     )
     preset: str = Field(
-        "default", description="default, paper, paper-mit-states, paper-ut-zappos or paper-cgqa."
+        "default", description="default, fast, paper, paper-mit-states, paper-ut-zappos or paper-cgqa."
     )
     settings: dict[str, Any] = Field(
-        default_factory=dict, description='Changes to the preset, such as {"train.epochs": 20}.'
+        default_factory=dict, description='Changes to the preset, such as {"tune.enabled": true}.'
     )
     label: str | None = Field(None, description="What tables and reports call this config.")
     seed: int = Field(0, ge=0, description="The first seed.")
@@ -37,6 +38,7 @@ class Training(Record):
     )
     splits: Splits = Field("all", description="'val' leaves the test split unscored.")
     force: bool = Field(False, description="Train afresh even if the store has the run.")
+    promote: bool = Field(False, description="Make the model production:NAME, unless it is clearly worse.")
     own_code: dict[str, str] = Field(
         default_factory=dict,
         description="Leave it empty. Commands put the ids of your methods' code here, for workers to match.",
@@ -57,6 +59,20 @@ class Search(Record):
     minutes: float | None = Field(None, gt=0, description="Start no trial after this long.")
 
 
+class Tagging(Record):
+    model_config = ConfigDict(json_schema_extra=_number_fields)
+
+    topk: int = Field(3, ge=1, description="Pairs for each image.")
+    precision: float | None = Field(
+        None, gt=0, le=1, description="Accept the answers that are right this often, such as 0.9."
+    )
+    unseen_share: float | None = Field(
+        None, ge=0, le=1, description="The share of images that show an unseen pair, such as 0.1."
+    )
+    pairs: str = Field("feasible", description="What may be named: feasible, seen, or a file of pairs.")
+    bias: float | None = Field(None, description="Favour for unseen pairs, in place of their share.")
+
+
 class Staged(Record):
     name: str
     fingerprint: str
@@ -66,8 +82,19 @@ class Staged(Record):
     notes: tuple[str, ...]
 
 
+class Tagged(Record):
+    run_id: str
+    images: int  # All that were found: the sum of the next three.
+    new: int
+    unchanged: int
+    unreadable: int
+
+
 class Outcome(Record):
     runs: tuple[str, ...] = ()
+    final: str | None = None  # The model that was trained on every labelled image.
+    promotion: Promotion | None = None
+    tagged: Tagged | None = None
     staged: Staged | None = None
     name: str | None = None  # Of the comparison, the ablation or the study.
     best_config: str | None = None

@@ -4,27 +4,25 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
 from scen.config import RunConfig
 from scen.datasets.dataset import Dataset
 from scen.datasets.source import Source
 from scen.datasets.staging import stage
-from scen.errors import DamagedFileError, ScenError
+from scen.errors import ScenError
 from scen.pairs import HeldOutSplit, Split
-from scen.pipeline.jobs import EvaluateJob, ExtractJob, Job, SearchJob, TrainJob
+from scen.pipeline.jobs import EvaluateJob, ExtractJob, Job, RefitJob, SearchJob, TrainJob
 from scen.pipeline.parameters import Search, Splits, Training
 from scen.pipeline.runner import Runner
+from scen.runs.finals import final_id, reusable_final
 from scen.runs.plan import Plan, make_plan
 from scen.runs.publication import label_config, publish_members, publish_run
 from scen.runs.run import (
     Run,
-    find_run,
     finished_run,
     is_evaluated,
-    latest_run,
     mark_latest,
-    reusable_evaluation,
+    published_run,
     reusable_run,
 )
 from scen.search.plan import StudyPlan
@@ -107,26 +105,11 @@ def evaluate_model(runner: Runner, run: Run, dataset: Dataset, splits: Splits, m
         )
 
 
-def score_previous_model(runner: Runner, dataset: Dataset, method: str) -> None:
-    """A trend over versions means something only when two models meet the same validation images."""
-    store, version, previous = runner.store, dataset.version, None
-    with suppress(DamagedFileError):
-        previous = latest_run(store, version.name)
-    if not previous or previous.plan.dataset.fingerprint == version.fingerprint:
-        return
-    if not is_evaluated(store, previous, version, ["val"]):
-        named = method if method == previous.plan.method else None
-        job = EvaluateJob(
-            run_id=previous.run_id, dataset=version, splits=("val",), method=named, optional=True
-        )
-        runner.run_jobs([job])
-    with suppress(DamagedFileError):  # The new model does not depend on the old one's tables.
-        publish_run(store, previous.run_id)
-    scored = reusable_evaluation(store, previous, version, "val")
-    if scored and scored.closed.auc is not None:
-        logger.info(
-            "The previous model, %s, has AUC %.1f on this validation set", previous.run_id, scored.closed.auc
-        )
+def train_final_model(runner: Runner, run: Run, method: str | None, force: bool) -> str:
+    force_id = runner.id if force else None
+    if not reusable_final(runner.store, run, force_id):
+        runner.run_jobs([RefitJob(run_id=run.run_id, method=method, force_id=force_id)])
+    return final_id(run)
 
 
 def run_study(runner: Runner, search: Search, space: Space, plans: Sequence[Plan], seed: int) -> Plan:
@@ -152,8 +135,8 @@ def publish_runs(runner: Runner, run_ids: Sequence[str], label: str | None = Non
     return runs
 
 
-def make_latest(runner: Runner, name: str, runs: list[Run]) -> None:
-    mark_latest(runner.store, name, runs)
+def make_latest(runner: Runner, name: str, run: Run) -> None:
+    mark_latest(runner.store, name, [run])
 
 
 def publish_group(runner: Runner, name: str, kind: str, members: Mapping[str, Sequence[str]]) -> None:
@@ -161,4 +144,4 @@ def publish_group(runner: Runner, name: str, kind: str, members: Mapping[str, Se
 
 
 def look_up_run(runner: Runner, reference: str) -> Run:
-    return find_run(runner.store, reference)
+    return published_run(runner.store, reference)

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from scen.errors import MismatchError
-from scen.features.cache import extract_missing, load_features
 from scen.methods.data import pair_ids
 from scen.promotion.gate import Contest, Tally
 from scen.promotion.photos import Shared, shared_photos
+from scen.runs.features import features_for
 from scen.runs.run import Run, frozen_run
 from scen.runs.weights import restore
 from scen.store.store import Store
@@ -31,9 +31,7 @@ def score_contest(store: Store, contest: Contest, device: torch.device) -> None:
 
 def _is_right(store: Store, run: Run, shared: Shared, device: torch.device, method: str | None) -> Tensor:
     model = restore(run, store.get(run.weights), device, method)
-    if run.plan.extractor:
-        extract_missing(store, run.plan.extractor, shared.contents, device)
-    features = load_features(store, run.plan.features, shared.contents).to(device)
+    features = features_for(store, run.plan, model, shared.contents)
     candidates = {pair for pair in run.vocabulary.ids(shared.candidates) if pair is not None}
     decision = model.decision("closed", candidates)
     decision = decision._replace(seen=pair_ids(candidates.intersection(run.vocabulary.seen), device))

@@ -10,11 +10,11 @@ from scen.datasets.dataset import Samples, Version, open_dataset
 from scen.evaluation.curve import Sweep
 from scen.evaluation.decision import Ranking
 from scen.evaluation.metrics import defined, measure
-from scen.features.cache import extract_missing, load_features
 from scen.methods.data import truth_of
 from scen.pairs import WORLDS, HeldOutSplit, Vocabulary
 from scen.results.schemas import to_parquet
 from scen.runs.cases import select_cases
+from scen.runs.features import features_for
 from scen.runs.run import Evaluation, Run, Scores, evaluation_code, evaluation_key, reusable_evaluation
 from scen.runs.weights import restore
 from scen.store.store import Store
@@ -35,9 +35,7 @@ def evaluate_run(
         return evaluation
     model = restore(run, store.get(run.weights), device, method)
     cases = select_cases(store, run, open_dataset(store, version), split)
-    if run.plan.extractor:
-        extract_missing(store, run.plan.extractor, cases.samples.contents, device)
-    features = load_features(store, run.plan.features, cases.samples.contents).to(device)
+    features = features_for(store, run.plan, model, cases.samples.contents)
     truth = truth_of(torch.from_numpy(cases.samples.pairs).to(device), run.vocabulary)
 
     metrics: list[dict[str, Any]] = []

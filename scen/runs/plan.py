@@ -1,13 +1,14 @@
 """What decides a run's result, and the ids that follow from it."""
 
-from scen.config import ConfigTree, RunConfig
-from scen.datasets.dataset import IMPORTED, Dataset, Version
+from scen.config import ConfigTree, RunConfig, TrainedConfig
+from scen.datasets.dataset import IMPORTED, Dataset, Version, read_samples
 from scen.errors import ScenError
 from scen.features.cache import features_key
-from scen.features.extractor import Extractor, prepare_extractor
+from scen.features.extractor import Extractor, needs_photo_side, prepare_extractor
+from scen.features.photo_size import typical_side
 from scen.methods.catalog import BUILT_IN, module_of
 from scen.records import Record, digest
-from scen.settings import parse_config
+from scen.settings import parse_config, presets, resolve
 from scen.source_code import code_id
 from scen.store.store import Store
 
@@ -21,6 +22,7 @@ class Plan(Record):
     config: ConfigTree  # Plain data, so that a stored run keeps the keys that it had, and imports nothing.
     preset: str
     code: str
+    final: str | None = None  # For a final model, the id of the code that refits.
 
     @property
     def method(self) -> str:
@@ -41,10 +43,15 @@ class Plan(Record):
 
     @property
     def config_id(self) -> str:
-        return digest(self.dataset.fingerprint, self.features, self.recipe, self.code)[:12]
+        held_out = digest(self.dataset.fingerprint, self.features, self.recipe, self.code)
+        return (digest(held_out, self.final) if self.final else held_out)[:12]
 
     def run_id(self, seed: int) -> str:
         return f"{self.config_id}-{seed}"
+
+    def as_final(self) -> "Plan":
+        """The same recipe on every labelled image."""
+        return self.model_copy(update={"final": code_id("scen.runs.refit", skip=_COVERED)})
 
     def with_config(self, config: RunConfig) -> "Plan":
         """The same dataset and features, trained another way."""
@@ -57,10 +64,14 @@ def make_plan(dataset: Dataset, config: RunConfig, preset: str, store: Store) ->
     name = dataset.version.name
     if not dataset.splits["val"].images:
         raise ScenError(f"'{name}' has no validation images, which training needs. Add some.")
-    if dataset.imported and config.features.backbone != type(config)().features.backbone:
-        raise ScenError(f"'{name}' has features and no images, so --backbone cannot apply.")
-    extractor = None if dataset.imported else prepare_extractor(config.features, store)
-    return plan_on(dataset.version, extractor, config, preset)
+    if dataset.imported:
+        if config.features.backbone not in {resolve(each).features.backbone for each in presets()}:
+            raise ScenError(f"'{name}' has features and no images, so --backbone cannot apply.")
+        return plan_on(dataset.version, None, config, preset)
+    side = None
+    if needs_photo_side(config.features):
+        side = typical_side(store, read_samples(store, dataset, "train").contents)
+    return plan_on(dataset.version, prepare_extractor(config.features, store, side), config, preset)
 
 
 def plan_on(dataset: Version, extractor: Extractor | None, config: RunConfig, preset: str) -> Plan:
@@ -68,6 +79,8 @@ def plan_on(dataset: Version, extractor: Extractor | None, config: RunConfig, pr
         raise ScenError(
             f"The method {config.method} needs images, and a backbone that embeds text: --backbone siglip."
         )
+    if not extractor and isinstance(config, TrainedConfig) and config.tune.enabled:
+        raise ScenError(f"'{dataset.name}' has features and no images, so there is no backbone to tune.")
     tree, code = config.model_dump(mode="json"), training_code(config)
     return Plan(dataset=dataset, extractor=extractor, config=tree, preset=preset, code=code)
 

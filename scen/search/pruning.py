@@ -5,14 +5,14 @@ from statistics import median
 import optuna
 from optuna.trial import TrialState
 
-from scen.training.loop import Trainer
+from scen.tuning.tuner import Training
 
 STARTUP_TRIALS = 5  # Complete ones, before any trial is judged.
 WARM_UP = 1 / 3  # Of a trial's epochs.
 REPORTS = 10  # In a trial, however many epochs it has, as each costs a write.
 
 
-def train_unless_pruned(trainer: Trainer, trial: optuna.Trial) -> bool:
+def train_unless_pruned(trainer: Training, trial: optuna.Trial) -> bool:
     """Whether the trial ran to its end. The starting config always does."""
     count = trainer.epoch_count
     for epoch in trainer.epochs():

@@ -25,9 +25,12 @@ from scen.search.plan import StudyPlan
 from scen.search.pruning import train_unless_pruned
 from scen.search.study import FINISHED, LIVE, open_storage
 from scen.store.store import Store
-from scen.training.loop import Trainer
+from scen.tuning.loop import Images
+from scen.tuning.tuner import start_training
 
 logger = logging.getLogger(__name__)
+
+Loaded = tuple[TrainingData, Images | None]
 
 MAX_FAILURES = 10  # In a row; then the space, not the trial, is at fault.
 MAX_REPEATS = 40  # In a row; then a space of few choices is used up.
@@ -38,7 +41,7 @@ def run_trials(store: Store, plan: StudyPlan, slot: int, device: torch.device) -
     study = optuna.load_study(study_name=plan.name, storage=open_storage(store, plan.name))
 
     @lru_cache(maxsize=len(plan.plans))
-    def data(features: FeatureConfig) -> TrainingData:
+    def data(features: FeatureConfig) -> Loaded:
         config = plan.space.config_at({}).model_copy(update={"features": features})
         return load_training_data(store, plan.plan_for(config), device)
 
@@ -81,12 +84,12 @@ def _is_needless(study: optuna.Study, trial: optuna.Trial, budget: int) -> bool:
 
 
 def _run(
-    study: optuna.Study, trial: optuna.Trial, plan: StudyPlan, data: Callable[[FeatureConfig], TrainingData]
+    study: optuna.Study, trial: optuna.Trial, plan: StudyPlan, data: Callable[[FeatureConfig], Loaded]
 ) -> bool:
     config = plan.space.config_at(trial.params)
-    rows = data(config.features)
+    rows, images = data(config.features)
     try:
-        trainer = Trainer(rows, config, plan.seed)
+        trainer = start_training(rows, config, plan.seed, images)
         pruned = not train_unless_pruned(trainer, trial)
     except (DivergedError, MemoryError, RuntimeError) as error:
         if not (isinstance(error, DivergedError) or is_out_of_memory(error)):
@@ -99,5 +102,5 @@ def _run(
     if pruned:
         study.tell(trial, state=TrialState.PRUNED, skip_if_finished=True)
     else:
-        study.tell(trial, max(epoch.val_score for epoch in trainer.history), skip_if_finished=True)
+        study.tell(trial, trainer.history[trainer.best_epoch - 1].val_score, skip_if_finished=True)
     return True

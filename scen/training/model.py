@@ -1,34 +1,23 @@
-"""A method on top of its backbone."""
+"""What a loop trains, and what it ends with."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-import torch
-from torch import nn
+from torch import Tensor, nn
 
-from scen.methods.data import Examples, TrainingData
+from scen.methods.data import TrainingData
 from scen.methods.protocol import Method
-
-_ROWS_AT_ONCE = 256
 
 
 class Model(nn.Module):
-    """Stored features need no backbone. With one, the data's `features` are that backbone's inputs."""
+    """A method, with any parameters of a backbone that are trained along with it."""
 
-    def __init__(self, method: Method[Any], backbone: nn.Module | None) -> None:
+    def __init__(self, method: Method[Any], tuned: Iterable[nn.Parameter] = ()) -> None:
         super().__init__()
-        self.method, self.backbone = method, backbone
+        self.method, self.tuned = method, nn.ParameterList(tuned)
 
 
-def with_features(data: TrainingData, backbone: nn.Module | None, *splits: str) -> TrainingData:
-    """The data with what the backbone now gives for these splits."""
-    if backbone is None:
-        return data
-    return data._replace(**{split: _through(backbone, getattr(data, split)) for split in splits})  # type: ignore[arg-type]
-
-
-@torch.no_grad()
-def _through(backbone: nn.Module, examples: Examples) -> Examples:
-    backbone.eval()
-    return Examples(
-        torch.cat([backbone(rows) for rows in examples.features.split(_ROWS_AT_ONCE)]), examples.pairs
-    )
+class Trained(NamedTuple):
+    method: Method[Any]
+    data: TrainingData  # Its validation features are the ones that this method takes.
+    backbone: dict[str, Tensor]  # What tuning changed in the backbone, if anything.

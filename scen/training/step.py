@@ -1,26 +1,40 @@
 """One training step. Its shapes are static, and nothing in it waits for the device."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from scen.config import TrainConfig
 from scen.errors import ScenError
-from scen.methods.data import Batch, Examples
+from scen.methods.data import Batch
 from scen.training.model import Model
 
 
 class Step:
-    def __init__(self, model: Model, examples: Examples, config: TrainConfig) -> None:
-        self._model, self._examples = model, examples
-        others = {name: group for name, group in model.method.parameters_by_loss().items() if name != "total"}
+    def __init__(
+        self,
+        model: Model,
+        pairs: Tensor,  # [N], of the training rows
+        features_of: Callable[[Tensor], Tensor],
+        config: TrainConfig,
+        backbone_rate: float = 0.0,
+    ) -> None:
+        self._model, self._pairs, self._features_of, self.config = model, pairs, features_of, config
+        others = model.method.parameters_by_loss()
+        if "total" in others:
+            raise ScenError("parameters_by_loss must leave out `total`, which trains all the rest.")
         claimed = {parameter for group in others.values() for parameter in group}
-        rest = [parameter for parameter in model.parameters() if parameter not in claimed]
+        rest = [parameter for parameter in model.method.parameters() if parameter not in claimed]
         groups = {"total": rest, **others}
         self._groups = {name: [p for p in group if p.requires_grad] for name, group in groups.items()}
         self.optimisers = [
-            torch.optim.AdamW(group, config.learning_rate, weight_decay=config.weight_decay, fused=True)
+            torch.optim.AdamW([*group], config.learning_rate, weight_decay=config.weight_decay, fused=True)
             for group in self._groups.values()
         ]
+        if model.tuned:
+            self.optimisers[0].add_param_group({"params": list(model.tuned), "lr": backbone_rate})
+            self._groups["total"] += model.tuned
 
     def __call__(self, rows: Tensor) -> dict[str, Tensor]:
         """Learn from these training rows [B], and return their losses."""
@@ -35,13 +49,11 @@ class Step:
         return losses
 
     def batch(self, rows: Tensor) -> Batch:
-        method, pairs = self._model.method, self._examples.pairs[rows]
+        method, pairs = self._model.method, self._pairs[rows]
         targets = torch.searchsorted(method.seen, pairs)
-        return Batch(self._features(rows), pairs, *method.words_of(pairs), targets, rows, self._features)
-
-    def _features(self, rows: Tensor) -> Tensor:
-        inputs, backbone = self._examples.features.index_select(0, rows), self._model.backbone
-        return inputs if backbone is None else backbone(inputs)
+        return Batch(
+            self._features_of(rows), pairs, *method.words_of(pairs), targets, rows, self._features_of
+        )
 
     def _check(self, losses: dict[str, Tensor]) -> None:
         method = f"{type(self._model.method).__name__}.losses"

@@ -8,7 +8,7 @@ from scen.results.query import query
 from scen.runs.training import load_training_data
 from scen.runs.weights import restore
 from scen.settings import resolve
-from scen.training.loop import Trainer
+from scen.training.trainer import Trainer
 from tests import tiny
 
 pytestmark = pytest.mark.slow
@@ -24,7 +24,7 @@ def test_a_named_backbone_trains(store, photos, backbone):
 def test_siglips_text_tower_knows_colours_before_any_training(store, photos):
     settings = {"features.backbone": "siglip", "features.size": 112, "train.epochs": 1, "train.min_steps": 1}
     run = tiny.pipeline(store, photos, settings, ["val"])
-    data = load_training_data(store, run.plan, CPU)
+    data, _ = load_training_data(store, run.plan, CPU)
     names = embed_words(data)
     assert restore(run, store.get(run.weights), CPU).method.names.shape == names.shape == (7, 768)
     guessed = (data.train.features[:, -768:] @ names[:4].T).argmax(dim=1)

@@ -11,7 +11,7 @@ from scen.methods.scoring import validate
 from scen.methods.standardiser import mean_and_scale
 from scen.pairs import Vocabulary
 from scen.settings import resolve
-from scen.training.loop import Trainer
+from scen.training.trainer import Trainer
 from tests.problems import problem
 
 NAMES = {"states": ("Dark.Red", "pale", "wet"), "objects": ("cup", "hat", "toy_car")}

@@ -18,7 +18,7 @@ from scen.results.summary import summarise
 from scen.settings import read_settings
 from scen.source_code import code_id
 from scen.store.store import open_store
-from scen.training.loop import Trainer
+from scen.training.trainer import Trainer
 from scen_flows.cli import parsing
 from scen_flows.cli.options import Launch, Recipe
 from tests import tiny

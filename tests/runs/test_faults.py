@@ -14,7 +14,7 @@ from scen.runs.publication import publish_run
 from scen.runs.run import run_key
 from scen.store.folder import Folder
 from scen.store.store import Store, cache_folder, open_store
-from scen.training.loop import Trainer
+from scen.training.trainer import Trainer
 from tests.tiny import pipeline
 
 TIMES = ["seconds", "train_seconds", "finished_at"]

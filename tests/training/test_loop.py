@@ -1,10 +1,9 @@
 import pytest
 import torch
-from torch import nn
 
 from scen.errors import DivergedError
 from scen.settings import resolve
-from scen.training.loop import Trainer
+from scen.training.trainer import Trainer
 from tests.problems import SMALL, problem, train
 
 presets = pytest.mark.parametrize("preset", ["paper", "default"])
@@ -44,20 +43,3 @@ def test_thin_data_trains_to_finite_weights(preset, seen):
 def test_divergence_is_an_error_that_names_the_remedy():
     with pytest.raises(DivergedError, match="learning_rate"):
         train("paper", **{"train.learning_rate": 1e30})
-
-
-@presets
-def test_a_backbone_is_trained_validated_and_resumed_with_the_method(preset):
-    def backbone():
-        torch.manual_seed(1)
-        return nn.Sequential(nn.Linear(10, 14), nn.BatchNorm1d(14), nn.ReLU())
-
-    whole = train(preset, backbone=backbone())
-    assert whole.best.method.shape.features == 14
-    assert not torch.equal(whole.best.backbone[0].weight, backbone()[0].weight)
-    assert whole.best.backbone[1].running_mean.any()
-    first, second = (Trainer(problem(), resolve(preset, SMALL), 0, backbone()) for _ in range(2))
-    next(first.epochs())
-    second.restore(first.state(), first.history)
-    list(second.epochs())
-    torch.testing.assert_close(second.state(), whole.state(), rtol=0, atol=0)

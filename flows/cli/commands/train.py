@@ -1,11 +1,11 @@
 """`scen demo`, `scen train` and `scen ablate`."""
 
-from ..options import Dataset, Launch, Recipe, Staging, grouped
+from ..options import Dataset, DemoRecipe, Launch, Promote, Recipe, Staging, grouped
 
 
 @grouped
-def demo(recipe: Recipe, launch: Launch) -> None:
-    """Draw a small synthetic dataset and train on it.
+def demo(recipe: DemoRecipe, launch: Launch) -> None:
+    """Draw a small synthetic dataset and train on it, by default with the preset `fast`.
 
     Example: scen demo
     """
@@ -16,14 +16,16 @@ def demo(recipe: Recipe, launch: Launch) -> None:
 
 
 @grouped
-def train(dataset: Dataset, recipe: Recipe, staging: Staging, launch: Launch) -> None:
+def train(
+    dataset: Dataset, recipe: Recipe, staging: Staging, launch: Launch, promote: Promote = False
+) -> None:
     """Stage, extract features, train, evaluate and publish.
 
     Example: scen train photos/ --seeds 3 --set train.epochs=20
     """
     from .. import launching, parsing
 
-    training = parsing.training(recipe, launch)
+    training = parsing.training(recipe, launch).model_copy(update={"promote": promote})
     launching.run("train", launch, dataset=parsing.source(dataset, staging, launch), training=training)
 
 

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from scen.methods.configs import ScenConfig
+from scen.methods.choosing import choose
+from scen.methods.configs import ProbeConfig, ScenConfig
 from scen.methods.data import Batch, TrainingData
 from scen.methods.prompts import embed_words
 from scen.methods.protocol import Method
+from scen.methods.scen.linear_path import LinearPath
 from scen.methods.scen.losses import (
     adversarial_loss,
     classifier_loss,
@@ -24,7 +26,7 @@ from scen.methods.scoring import add_word_scores, validate
 from scen.methods.shape import Shape
 from scen.pairs import Vocabulary
 
-ZERO_SHOT_WEIGHTS = (0, 5, 10, 20, 40, 80, 160)  # SigLIP's own scale for cosines is about 117.
+ZERO_SHOT_WEIGHTS = (0, 10, 20, 40, 80, 160)  # SigLIP's own scale for cosines is about 117.
 
 
 class Scen(Method[ScenConfig]):
@@ -36,10 +38,15 @@ class Scen(Method[ScenConfig]):
         states, objects = len(vocabulary.states), len(vocabulary.objects)
         self.plausibility = config.model.plausibility
         self.model = Classifiers(shape.features, states, objects, config.model)
+        self.linear = None
+        if config.model.linear:
+            self.linear = LinearPath(ProbeConfig(), vocabulary, shape).requires_grad_(False)
         self.register_buffer("names", torch.zeros(states + objects, shape.output if shape.has_text else 0))
 
     def encode(self, features: Tensor) -> Tensor:
         words: Tensor = self.model(features)
+        if self.linear:
+            words = words + self.linear.encode(features)
         if not self.shape.has_text:
             return words
         return words + normalize(self.output_of(features), dim=1) @ self.names.T
@@ -51,12 +58,15 @@ class Scen(Method[ScenConfig]):
         return self.model.word_embeddings()
 
     def start(self, data: TrainingData) -> None:
-        self.generator = Generator(self.shape.features, self.config.model)
-        self.discriminator = discriminator(self.shape.features, self.config.model)
+        self.generator = Generator(self.model.inputs, self.config.model)
+        self.discriminator = discriminator(self.model.inputs, self.config.model)
         self._same_state, self._same_object = map(PositivePool, self.words_of(data.train.pairs))
         if (names := embed_words(data)) is not None:
             self.model.start_from_names(names)
         self.model.fit_statistics(data.train.features)
+        if self.linear:
+            self.linear.start(data)
+            self.chosen |= self.linear.chosen
 
     def finish(self, data: TrainingData) -> None:
         """Choose the zero-shot prior's weight."""
@@ -67,7 +77,7 @@ class Scen(Method[ScenConfig]):
             self.names = weight * names
             return validate(self, data)
 
-        self.names = max(ZERO_SHOT_WEIGHTS, key=with_weight) * names
+        self.names = choose(self, data, "text", ZERO_SHOT_WEIGHTS, with_weight, usual=20) * names
 
     def parameters_by_loss(self) -> dict[str, list[nn.Parameter]]:
         return {"discriminator": list(self.discriminator.parameters())} if self.config.loss.beta else {}

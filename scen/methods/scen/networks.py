@@ -4,7 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from scen.methods.configs import ModelConfig
-from scen.methods.standardiser import mean_and_scale, sample
+from scen.methods.standardiser import mean_and_scale, principal_axes, sample
+
+_ROWS_FOR_AXES = 6144
 
 
 class Classifiers(nn.Module):
@@ -16,14 +18,21 @@ class Classifiers(nn.Module):
         self.config = config
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
-        self.state_encoder = _encoder(features, config)
-        self.object_encoder = _encoder(features, config)
+        self.inputs = min(features, config.axes or features)  # The width that `prepare` gives.
+        self.axes = nn.Linear(features, self.inputs).requires_grad_(False) if self.inputs < features else None
+        self.state_encoder = _encoder(self.inputs, config)
+        self.object_encoder = _encoder(self.inputs, config)
         self.state_classifier = nn.Linear(config.width, states)
         self.object_classifier = nn.Linear(config.width, objects)
 
+    @torch.no_grad()
     def fit_statistics(self, features: Tensor) -> None:  # [N, F], training rows only
         if self.config.standardise:
             self.mean, self.scale = mean_and_scale(_compress(sample(features)))
+        if self.axes:
+            rows = self._standardise(sample(features, _ROWS_FOR_AXES))
+            self.axes.weight.copy_(principal_axes(rows - rows.mean(dim=0), self.inputs))
+            self.axes.bias.copy_(-self.axes.weight @ rows.mean(dim=0))
 
     @torch.no_grad()
     def start_from_names(self, names: Tensor) -> None:  # [S + O, T]
@@ -37,6 +46,10 @@ class Classifiers(nn.Module):
 
     def prepare(self, features: Tensor) -> Tensor:
         """Features as the encoders, the generator and the discriminator know them."""
+        inputs = self._standardise(features)
+        return self.axes(inputs) if self.axes else inputs
+
+    def _standardise(self, features: Tensor) -> Tensor:
         return (_compress(features) - self.mean).div_(self.scale) if self.config.standardise else features
 
     def forward(self, features: Tensor) -> Tensor:  # [B, F] -> [B, S + O]
@@ -54,7 +67,11 @@ class Classifiers(nn.Module):
 
 def _compress(features: Tensor) -> Tensor:
     """The signed square root, which tames the long tails of pooled activations."""
-    return features.abs().clamp_min_(1e-30).sqrt_().copysign(features)  # The root has no gradient at 0.
+    root = features.detach().abs().sqrt_().copysign_(features.detach())
+    if not features.requires_grad:
+        return root
+    # The true slope is infinite at 0, and one such feature would swamp a tuned backbone's gradient.
+    return root + (features - features.detach()) / (2 * root.abs().clamp(min=0.1))
 
 
 def _encoder(features: int, config: ModelConfig) -> nn.Module:

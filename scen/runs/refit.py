@@ -1,0 +1,89 @@
+"""A final model: a finished run's recipe and choices, on every labelled image of its dataset."""
+
+from collections import defaultdict
+
+import torch
+
+from scen.calibration.choices import acceptance_on
+from scen.calibration.final import Label, calibrate_final, complete_label, implied_unseen_share, translate
+from scen.calibration.model import CalibratedModel
+from scen.datasets.dataset import PartialRow, open_dataset, read_partial, read_samples
+from scen.methods.data import Examples, TrainingData
+from scen.pairs import SPLITS, Vocabulary
+from scen.records import digest
+from scen.runs.features import features_for, frozen_features
+from scen.runs.finals import reusable_final
+from scen.runs.run import Run, run_key
+from scen.runs.training import record, train_with_checkpoints, with_backbone
+from scen.runs.weights import restore
+from scen.store.store import Store
+from scen.tuning.tuner import start_training
+
+
+def refit_run(
+    store: Store, run: Run, device: torch.device, method: str | None = None, force_id: str | None = None
+) -> Run:
+    """`method` names the run's code, if that is not built in."""
+    if final := reusable_final(store, run, force_id):
+        return final
+    held_out, plan = restore(run, store.get(run.weights), device, method), run.plan.as_final()
+    dataset = open_dataset(store, plan.dataset)
+    train, val, test = (read_samples(store, dataset, split) for split in SPLITS)
+    pairs = torch.cat([torch.from_numpy(each.pairs) for each in (train, val, test)]).to(device)
+    share, partial = implied_unseen_share(pairs), read_partial(store, dataset)
+
+    names = [*map(run.vocabulary.names, pairs.tolist()), *_completed(store, run, held_out, partial, share)]
+    vocabulary, ids = _vocabulary(run.vocabulary, names)
+    contents = [*train.contents, *val.contents, *test.contents, *(row.content for row in partial)]
+    everything = Examples(frozen_features(store, plan, contents, device), ids.to(device))
+    trained_on, validated_on = len(train.contents), len(train.contents) + len(val.contents)
+    data = TrainingData(
+        vocabulary,
+        everything,
+        Examples(*(part[trained_on:validated_on] for part in everything)),
+        tuple(translate(dataset.pairs["val"], run.vocabulary, vocabulary)),
+        dataset.allowed and tuple(translate(dataset.allowed, run.vocabulary, vocabulary)),
+        chosen={"epoch": run.best_epoch} | held_out.method.chosen,
+    )
+    data, images = with_backbone(store, plan, data, contents, val.contents)
+    trainer = start_training(data, held_out.method.config, run.seed, images)
+    # A checkpoint is of no use once --force has trained the held-out run afresh.
+    train_with_checkpoints(store, plan.run_id(run.seed), digest(run.weights, force_id), trainer)
+
+    scored = Examples(features_for(store, plan, held_out, val.contents + test.contents), pairs[trained_on:])
+    acceptance = acceptance_on(held_out, everything.features[:trained_on], scored)
+    trained = trainer.trained()
+    model = calibrate_final(trained.method, data, held_out, acceptance, share)
+    inherited = {name: getattr(run, name) for name in ("history", "best_epoch", "cautions")}
+    final, weights = record(
+        plan, run.seed, trained, model, force_id=force_id, held_out=run.run_id, **inherited
+    )
+    store.put("models", weights, ".safetensors")
+    if twin := reusable_final(store, run, force_id):
+        return twin
+    store.write(run_key(final.run_id), final)
+    return final
+
+
+def _completed(
+    store: Store, run: Run, model: CalibratedModel, rows: list[PartialRow], share: float
+) -> list[tuple[str, str]]:
+    """One pair for each partly labelled row. The held-out model has seen none of them."""
+    if not rows:
+        return []
+    features = features_for(store, run.plan, model, [row.content for row in rows])
+    places: dict[Label, list[int]] = defaultdict(list)
+    for place, row in enumerate(rows):
+        places[row.states, row.objects].append(place)
+    pairs: dict[int, tuple[str, str]] = {}
+    for label, group in places.items():
+        pairs.update(zip(group, complete_label(model, label, features[group], share), strict=True))
+    return [pairs[place] for place in range(len(rows))]
+
+
+def _vocabulary(earlier: Vocabulary, names: list[tuple[str, str]]) -> tuple[Vocabulary, torch.Tensor]:
+    """The earlier words with any new ones, and each of these pairs' ids. All of them are seen."""
+    states = tuple(sorted({*earlier.states, *(state for state, _ in names)}))
+    objects = tuple(sorted({*earlier.objects, *(object_ for _, object_ in names)}))
+    ids = torch.tensor(Vocabulary(states=states, objects=objects, seen=()).ids(names))
+    return Vocabulary(states=states, objects=objects, seen=ids.unique().tolist()), ids

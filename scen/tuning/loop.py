@@ -1,0 +1,97 @@
+"""The epochs that train a copy of a finished model together with its backbone."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from scen.config import TrainedConfig, TuneConfig
+from scen.features.extractor import Extractor, unpacked
+from scen.features.photo_size import typical_side
+from scen.methods.blend import Blend
+from scen.methods.scoring import validation_figures
+from scen.store.store import Store
+from scen.training.loop import Loop
+from scen.training.model import Model, Trained
+from scen.training.step import Step
+from scen.training.trainer import Trainer
+from scen.tuning.backbones import Tuned, with_tuned_features
+from scen.tuning.images import DecodedImages, augment
+
+HEAD_RATE = 0.1  # Of train.learning_rate, as the method is trained already and batches are small.
+_STRIDE = 32
+
+
+class Images(NamedTuple):
+    """Where the images behind a `TrainingData`'s rows are."""
+
+    store: Store
+    extractor: Extractor
+    train: Sequence[str]
+    val: Sequence[str]
+
+
+class TuningLoop(Loop):
+    """Validation scores the blend of the frozen model and the tuned one."""
+
+    choice = "tuned epoch"
+
+    def __init__(self, frozen: Trainer, config: TrainedConfig, images: Images) -> None:
+        data, tune = frozen.data, config.tune
+        self.frozen, self._images = frozen.trained(), images
+        backbone = _trainable(images, tune).to(data.train.pairs.device)
+        self._averaged = copy.deepcopy(backbone)
+        method = copy.deepcopy(frozen.live.method)  # It has the networks that only training needs.
+        method.load_state_dict(self.frozen.method.state_dict(), strict=False)
+        live = Model(method, _moving(backbone))
+        scored = Model(copy.deepcopy(self.frozen.method), _moving(self._averaged))
+        pixels = DecodedImages(images.store, images.extractor, images.train)
+
+        def features_of(rows: Tensor) -> Tensor:
+            features: Tensor = backbone.backbone(augment(pixels[rows], backbone.backbone.size, tune.zoom))
+            return features
+
+        schedule = tune.model_dump(include={"epochs", "min_steps", "batch_size"})
+        schedule["learning_rate"] = HEAD_RATE * config.train.learning_rate
+        has_batch_norms = any(isinstance(layer, nn.BatchNorm2d) for layer in backbone.modules())
+        rate = tune.learning_rate or (1e-4 if has_batch_norms else 2e-5)
+        step = Step(live, data.train.pairs, features_of, config.train.model_copy(update=schedule), rate)
+        super().__init__(data, live, scored, step, frozen.seed)
+
+    def trained(self) -> Trained:
+        self.scored.load_state_dict(self.best.state_dict())
+        trained = self._blend()
+        trained.method.chosen[self.choice] = self.best_epoch
+        return trained
+
+    def _validate(self) -> tuple[float | None, float]:
+        method, data, _ = self._blend()
+        return validation_figures(method, data)
+
+    def _blend(self) -> Trained:
+        store, extractor, _, contents = self._images
+        features = with_tuned_features(store, extractor, self._averaged, contents, self.data.val.features)
+        data = self.data._replace(val=self.data.val._replace(features=features))
+        method = Blend(self.frozen.method, self.scored.method)
+        method.finish(data)
+        return Trained(method, data, self._averaged.changes())
+
+
+def _trainable(images: Images, config: TuneConfig) -> Tuned:
+    """It stays in evaluation mode: statistics of small batches would upset the batch norms."""
+    side = images.extractor.size
+    if config.size:
+        photo = _STRIDE * math.ceil(typical_side(images.store, images.train) / _STRIDE)
+        side = min(config.size, max(photo, 2 * _STRIDE))
+    with unpacked(images.extractor.weights, images.store) as folder:
+        tuned = Tuned(images.extractor, folder, side)
+    for stage in tuned.backbone.stages()[: -config.stages if config.stages else 0]:
+        stage.requires_grad_(False)
+    return tuned.to(memory_format=torch.channels_last)
+
+
+def _moving(backbone: nn.Module) -> list[nn.Parameter]:
+    return [parameter for parameter in backbone.parameters() if parameter.requires_grad]
