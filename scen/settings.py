@@ -84,7 +84,7 @@ def _check_keys(settings: Settings, keys: list[str]) -> None:
         if key == "tune.enabled" and key not in keys:
             raise ScenError("--tune needs a method that learns from batches, such as scen or compcos.")
         if key not in keys:
-            near = difflib.get_close_matches(key, keys, n=1) or [k for k in keys if k.endswith(f".{key}")]
+            near = [k for k in keys if k.endswith(f".{key}")] or difflib.get_close_matches(key, keys, n=1)
             hint = f"Did you mean '{near[0]}'?" if near else f"The keys are {', '.join(keys)}."
             raise ScenError(f"There is no config key '{key}'. {hint}")
 

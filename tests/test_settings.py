@@ -39,7 +39,7 @@ def test_files_may_be_nested_or_dotted_and_values_may_be_text(tmp_path):
 @pytest.mark.parametrize(
     ("preset", "settings", "message"),
     [
-        ("papr", {}, "Choose from default, paper"),
+        ("papr", {}, "Choose from default, fast, paper"),
         ("paper", {"epochs": 1}, "Did you mean 'train.epochs'"),
         ("paper", {"train.epochs": 0}, "train.epochs = 0"),
         ("paper", {"loss.beta": "nan"}, "finite"),

@@ -72,9 +72,12 @@ class Loop(ABC):
         self._models.load_state_dict(under("models.", tensors))
         for number, optimiser in enumerate(self.step.optimisers if self.step else ()):
             state = optimiser.state_dict()
+            weights = [weight for group in optimiser.param_groups for weight in group["params"]]
             for key, value in under(f"optimiser{number}.", tensors).items():
                 parameter, name = key.split(".")
-                state["state"].setdefault(int(parameter), {})[name] = value
+                # The fused optimiser takes a moment to be laid out in memory as its weight is.
+                moment = torch.empty_like(weights[int(parameter)]).copy_(value) if value.ndim else value
+                state["state"].setdefault(int(parameter), {})[name] = moment
             optimiser.load_state_dict(state)
         self.history = list(history)
 

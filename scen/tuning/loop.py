@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from scen.acceleration import accelerate
 from scen.config import TrainedConfig, TuneConfig
 from scen.features.extractor import Extractor, unpacked
 from scen.features.photo_size import typical_side
@@ -44,6 +45,7 @@ class TuningLoop(Loop):
         self.frozen, self._images = frozen.trained(), images
         backbone = _trainable(images, tune).to(data.train.pairs.device)
         self._averaged = copy.deepcopy(backbone)
+        accelerate(backbone)
         method = copy.deepcopy(frozen.live.method)  # It has the networks that only training needs.
         method.load_state_dict(self.frozen.method.state_dict(), strict=False)
         live = Model(method, _moving(backbone))

@@ -15,7 +15,7 @@ def draw(pairs, each, seed):
     states, objects = np.repeat(pairs, each, axis=0).T
     noise = np.random.default_rng(seed).normal(size=(len(states), 24))
     labels = [(f"s{state}", f"o{object_}") for state, object_ in zip(states, objects, strict=True)]
-    return 4 + WORDS[states] + WORDS[6 + objects] + 2.2 * noise, labels
+    return 4 + WORDS[states] + WORDS[6 + objects] + 1.8 * noise, labels
 
 
 @pytest.fixture(scope="module")

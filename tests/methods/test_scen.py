@@ -20,7 +20,9 @@ def make_step(preset, device="cpu", **settings):
     data = data._replace(train=Examples(*(part.to(device) for part in data.train)))
     method = scen_method.Scen(config, data.vocabulary, data.shape).to(device)
     method.start(data)
-    return Step(Model(method, None).to(device), data.train, config.train), method
+    return Step(
+        Model(method).to(device), data.train.pairs, data.train.features.__getitem__, config.train
+    ), method
 
 
 def losses_of(step, method):
@@ -121,7 +123,7 @@ class StrayTensors(TorchDispatchMode):
 @presets
 def test_the_step_never_waits_for_the_device(preset):
     """A meta tensor has no values, so reading one, or a shape that depends on one, raises."""
-    step, _ = make_step(preset, "meta")
+    step, _ = make_step(preset, "meta", **{"model.linear": False})  # That is fitted before the steps.
     step.optimisers = []  # Fused AdamW is PyTorch's, and has no meta kernel.
     with StrayTensors() as watch:
         step(torch.arange(32, device="meta"))
@@ -143,5 +145,5 @@ def test_a_layer_that_a_subclass_adds_is_trained_by_the_total():
     method = WithHead(config, data.vocabulary, data.shape)
     method.start(data)
     before = method.head.weight.detach().clone()
-    Step(Model(method, None), data.train, config.train)(torch.arange(32))
+    Step(Model(method), data.train.pairs, data.train.features.__getitem__, config.train)(torch.arange(32))
     assert (method.head.weight != before).all()

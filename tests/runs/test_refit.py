@@ -55,10 +55,10 @@ def test_no_final_model_is_made_unasked_of_a_given_split_or_while_test_is_unseen
 
 @pytest.mark.parametrize("method", ["scen", "probe"])
 def test_a_final_model_repeats_the_choices_of_validation(store, photos, quick, method, monkeypatch):
-    monkeypatch.setattr("scen.methods.probe.USUAL_PENALTY", 1e3)
     settings = {key: value for key, value in quick.items() if method == "scen" or key.startswith("features.")}
     run = tiny.pipeline(store, photos, settings, method=method)
     monkeypatch.setattr("scen.methods.probe.validate", None)
+    monkeypatch.setattr("scen.methods.probe.USUAL_PENALTY", 1e3)
     final = commands.refit(Runner(store), run.run_id).final
     first, second = (scen.load(each, store=store.uri).model.method.chosen for each in (run.run_id, final))
     assert first == second and first["penalty"] < 1e3

@@ -26,7 +26,7 @@ def test_a_restored_trainer_ends_where_an_unbroken_one_does(preset):
 
 
 def test_the_best_epoch_is_kept(monkeypatch):
-    scores = iter([1.0, 5.0, 2.0, 3.0, 1.0, 5.0])
+    scores = iter([10.0, 50.0, 20.0, 30.0, 10.0, 50.0])
     monkeypatch.setattr(Trainer, "_validate", lambda _: (None, next(scores)))
     long, short = train("paper"), train("paper", **{"train.epochs": 2})
     assert long.best_epoch == 2
