@@ -103,6 +103,7 @@ def _scores_on(listing: Listing, versions: dict[str, Version]) -> list[str]:
 def _files_of(rest: Inventory, names: set[str], emptied: set[str]) -> list[str]:
     """All of an emptied name's files. Of the others, those that no remaining version needs."""
     keys = [match.string for match in rest.listing.find("datasets", _FILES) if match[1] in emptied]
+    keys += [match.string for match in rest.listing.find("latest", "([^/]+).json") if match[1] in emptied]
     keys += [key for key in unused_samples(rest) if key.split("/")[1] in names]
     for match in rest.listing.find("datasets", f"([^/]+)/receipts/{ID}.json"):
         receipt = rest.store.read_if_sound(match.string, Receipt) if match[1] in names - emptied else None

@@ -13,7 +13,7 @@ from scen.store.location import BROKEN_LINK
 from scen.store.store import Store
 
 SHA, ID = "[0-9a-f]{64}", "[0-9a-f]{16}"
-RUN = r"[0-9a-f]{12}-[\w-]+"
+RUN = r"[0-9a-f]{12}-\d+"
 
 
 class Listing:

@@ -69,7 +69,7 @@ def files_of_runs(rest: Inventory, run_ids: Collection[str]) -> list[Deletion]:
     """The manifests go last, so that a removal which was cut short can be given again."""
     listing = rest.listing
     owned = [
-        *listing.find("results", f"(?:{_RUN_TABLES})/({RUN}?)(?:-{ID}-(?:val|test))?.parquet"),
+        *listing.find("results", f"(?:{_RUN_TABLES})/({RUN})(?:-{ID}-(?:val|test))?.parquet"),
         *listing.find("evaluations", f"({RUN})/{ID}-.+.json"),
     ]
     configs = {run_id.partition("-")[0] for run_id in run_ids} - {run.config_id for run in rest.runs.values()}

@@ -151,7 +151,7 @@ def find_run(store: Store, reference: str) -> Run:
         matches = [each for each in known if name in ("", each)]
         run = latest_run(store, _only(store, reference, matches, known, "datasets with runs", "latest:NAME"))
     else:
-        matches = [reference] if reference in ids else _starting_with(store, reference, ids)
+        matches = [reference] if reference in ids else [each for each in ids if each.startswith(reference)]
         run = finished_run(store, _only(store, reference, matches, ids, "runs", "a whole id"))
     if not run:
         raise ScenError(f"The run that '{reference}' names has been removed from {store.uri}. Give a run id.")
@@ -203,15 +203,6 @@ def _in_production(store: Store, name: str) -> Event:
             f"Promote one with `scen promote RUN`{others}."
         )
     return stacks[name or known[0]][-1]
-
-
-def _starting_with(store: Store, prefix: str, ids: list[str]) -> list[str]:
-    """A prefix that fits only a run and its own final model means the run."""
-    matches = [each for each in ids if each.startswith(prefix)]
-    if len(matches) != 2:
-        return matches
-    runs = store.read_all(map(run_key, matches), Run).values()
-    return [run.run_id for run in runs if run.held_out not in matches]
 
 
 def _only(store: Store, reference: str, matches: list[str], known: list[str], kind: str, remedy: str) -> str:

@@ -33,7 +33,24 @@ def orphan_everything(store):
         shutil.rmtree(Path(store.uri, folder))
 
 
-@pytest.mark.parametrize("deletions", [0, 1, 9, 12, 15, 17])
+def test_gc_at_every_write_of_a_training_takes_nothing(store, run, photos, quick, monkeypatch):
+    """The training reuses images, features and a backbone that nothing refers to when it starts."""
+    orphan_everything(store)
+    assert {"images", "features", "backbones"} <= collect_garbage(store, dry_run=True).folders.keys()
+    other, write, freed = open_store(store.uri), store.location.write, []
+
+    def write_then_collect(key, data):
+        write(key, data)
+        freed.append(collect_garbage(other, stopped=True))
+
+    monkeypatch.setenv("SCEN_CHECKPOINT_SECONDS", "0")
+    monkeypatch.setattr(store.location, "write", write_then_collect)
+    assert tiny.pipeline(store, photos, quick).weights == run.weights
+    assert len(freed) > 20 and {each.bytes for each in freed} == {0}
+    assert all("scen train tiny" in each.waiting_for for each in freed)
+
+
+@pytest.mark.parametrize("deletions", [0, 9, 12, 17])
 def test_a_whole_training_in_the_midst_of_gc_loses_nothing(store, run, photos, quick, monkeypatch, deletions):
     orphan_everything(store)
     store.put("models", b"old", ".safetensors")

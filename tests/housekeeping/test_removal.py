@@ -120,11 +120,11 @@ def test_what_production_needs_stays_until_it_is_retired(store, run, photos, qui
 
 
 def test_a_held_out_run_goes_only_with_its_final_model(store, run):
-    final = run.model_copy(update={"run_id": f"{run.run_id}-final", "held_out": run.run_id})
-    store.write(run_key(final.run_id), final)
+    final = commands.refit(Runner(store), run.run_id).final
     with pytest.raises(ScenError, match="Remove both"):
         remove_runs(store, [run.run_id])
-    checked(remove_runs, store, final.run_id, run.run_id)
+    checked(remove_runs, store, final, run.run_id)
+    assert not [key for key in sizes(store) if key.startswith(("results", "models", "runs"))]
 
 
 def test_a_second_name_for_the_same_data_keeps_its_model(store, run, photos, quick):
@@ -132,6 +132,7 @@ def test_a_second_name_for_the_same_data_keeps_its_model(store, run, photos, qui
     with pytest.raises(ScenError, match="'twin' has the same data"):
         remove_datasets(store, ["tiny"])
     checked(remove_datasets, store, "twin")
+    assert find_run(store, "latest") == run
     assert query(store, "SELECT count(test_auc) FROM runs").rows == [(1,)] and runs_in(store, "metrics")
 
 

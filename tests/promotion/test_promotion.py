@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,17 +8,23 @@ from PIL import Image
 
 import scen
 from scen.datasets.dataset import open_dataset, read_samples
+from scen.datasets.source import Source
 from scen.errors import ScenError
 from scen.housekeeping.garbage import collect_garbage
-from scen.pipeline import promoting
+from scen.housekeeping.removal import remove_runs
+from scen.pipeline import commands, promoting
+from scen.pipeline.parameters import Training
 from scen.pipeline.promoting import promote
 from scen.pipeline.runner import Runner
 from scen.promotion.moves import history, record_promotion, retire, roll_back
 from scen.promotion.photos import shared_photos
 from scen.results.query import query
+from scen.runs import training
 from scen.runs.run import find_run, published_run
 from scen.store.store import open_store
 from tests import tiny
+
+IDLE = {"train.learning_rate": 1e-9, "train.epochs": 1}  # With these, the preset `fast` learns nothing.
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +40,7 @@ def probe(quick):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, many, quick, probe):
     store = open_store(str(tmp_path_factory.mktemp("trained")))
-    untrained = quick | {"train.learning_rate": 1e-9, "train.epochs": 1}
-    return store, tiny.pipeline(store, many, probe), tiny.pipeline(store, many, untrained)
+    return store, tiny.pipeline(store, many, probe), tiny.pipeline(store, many, quick | IDLE, preset="fast")
 
 
 @pytest.fixture
@@ -95,6 +101,23 @@ def test_a_rollback_restores_the_same_answers_and_holds_overnight(runner, good, 
         roll_back(runner.store, "tiny")
 
 
+def test_final_models_are_compared_through_their_held_out_runs(runner, good, bad):
+    best, worst = (commands.refit(runner, run.run_id).final for run in (good, bad))
+    held_out = promote(runner, bad.run_id).why
+    assert "same held-out run" in commands.promote(runner, best).promotion.why
+    with pytest.raises(ScenError, match=re.escape(held_out.replace(good.run_id, best))):
+        commands.promote(runner, worst)
+    with pytest.raises(ScenError, match="needed by production"):
+        remove_runs(runner.store, [good.run_id])
+
+
+def test_a_training_whose_model_is_refused_ends_well_and_says_so(runner, good, bad, many, quick):
+    nightly = Training(preset="fast", settings=quick | IDLE, promote=True)
+    outcome = commands.train(runner, Source(uri=str(many), name="tiny"), nightly)
+    assert outcome.runs == (bad.run_id,) and "is not promoted" in outcome.promotion.sentence
+    assert find_run(runner.store, "production") == good
+
+
 def test_a_better_model_passes(runner, good, bad):
     promote(runner, bad.run_id, force=True)
     promotion = promote(runner, good.run_id)
@@ -104,13 +127,13 @@ def test_a_better_model_passes(runner, good, bad):
 
 
 def test_production_stays_as_it_is_when_its_run_is_trained_afresh(runner, bad, many, quick, monkeypatch):
-    from scen.runs import training
-
     promote(runner, bad.run_id, force=True)
-    before, trainer = answers(runner.store, many), training.Trainer
-    monkeypatch.setattr(training, "Trainer", lambda data, config, seed: trainer(data, config, seed + 1))
-    untrained = quick | {"train.learning_rate": 1e-9, "train.epochs": 1}
-    again = tiny.pipeline(runner.store, many, untrained, force_id="again")
+    before, start = answers(runner.store, many), training.start_training
+    # As on a GPU, the same seed does not give the same weights.
+    monkeypatch.setattr(
+        training, "start_training", lambda data, config, _, *more: start(data, config, 1, *more)
+    )
+    again = tiny.pipeline(runner.store, many, quick | IDLE, force_id="again", preset="fast")
     assert again.run_id == bad.run_id and again.weights != bad.weights
     collect_garbage(runner.store)
     assert answers(runner.store, many) == before

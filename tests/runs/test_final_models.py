@@ -8,10 +8,11 @@ from typer.testing import CliRunner
 
 from scen.datasets.dataset import read_samples
 from scen.errors import ScenError
+from scen.pipeline import commands
+from scen.pipeline.runner import Runner
 from scen.results.query import query
 from scen.runs.cases import select_cases
-from scen.runs.publication import publish_run
-from scen.runs.run import find_run, mark_latest, run_key
+from scen.runs.run import find_run, run_key
 from scen.store.store import open_store
 from scen_flows.cli import app
 from tests import tiny
@@ -26,10 +27,7 @@ def made(tmp_path_factory, quick):
     table.write_text(table.read_text().replace("red-dot-2.png,red,", "red-dot-2.png,,"))
     store = open_store(str(folder / "store"))
     run = tiny.pipeline(store, table.parent, quick)
-    final = run.model_copy(update={"run_id": f"{run.run_id}-final", "held_out": run.run_id})
-    store.write(run_key(final.run_id), final)
-    mark_latest(store, "tiny", [publish_run(store, final.run_id)])
-    return store, run, final
+    return store, run, find_run(store, commands.refit(Runner(store), run.run_id).final)
 
 
 def scen(store, *arguments):
