@@ -12,6 +12,7 @@ BENCHMARKS = {
         library.limits,
         library.training,
         library.extraction,
+        library.feed,
         library.backbones,
         library.evaluation,
         commands.latency,

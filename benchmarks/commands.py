@@ -33,7 +33,8 @@ def latency(setting: Setting) -> None:
     os.environ["SCEN_STORE"] = str(store)
     show("scen --help", min(scen("--help") for _ in range(3)))
     show("scen demo", scen("demo"))
-    again = ("train", setting.dataset, "--store", setting.folder / "store") if setting.dataset else ("demo",)
+    own = ("train", setting.dataset, "--preset", "fast", "--store", setting.folder / "store")
+    again = own if setting.dataset else ("demo",)
     scen(*again)
     show("scen train, all done already, embedded", scen(*again))
     with _server() as server:
@@ -80,7 +81,7 @@ def open_world(setting: Setting) -> None:
     with _server() as server:
         train = ("train", *dataset, "--store", store, "--set", "train.epochs=1")
         show("scen train, one epoch, choosing among 278,362 pairs", scen(*train, **server))
-        for preset in ("paper", "default"):
+        for preset in ("paper", "fast"):
             scen(*train, "--preset", preset, "--allowed-pairs", every, **server)  # So that none is dropped.
             shutil.rmtree(store / "evaluations")
             show(f"evaluating `{preset}`, 7,280 x 278,362", process(sys.executable, "-c", _EVALUATE, store))
@@ -94,7 +95,10 @@ def scale(setting: Setting) -> None:
             environment = server | {"SCEN_STORE": str(_fresh(setting, "scale"))}
             show(f"scen stage, {count:,} images", scen("stage", photos, **environment))
             small = ("--set", "features.size=32", "--set", "features.layers=last", "--set", "train.epochs=1")
-            show(f"scen train, {count:,} images, one epoch", scen("train", photos, *small, **environment))
+            show(
+                f"scen train, {count:,} images, one epoch",
+                scen("train", photos, "--preset", "fast", *small, **environment),
+            )
             output = setting.folder / "predictions.parquet"
             show(
                 f"scen predict, {count:,} images",

@@ -1,10 +1,12 @@
 """Check a GPU against the CPU, and time it: `python -m benchmarks.gpu [DEVICE]`.
 
-It needs torch, timm, pyarrow and pydantic, but no network, no Prefect and no data.
+It needs no network, no Prefect and no data. Training needs only torch, timm, pyarrow and pydantic.
 """
 
 import sys
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 
@@ -16,6 +18,7 @@ from scen.evaluation.metrics import validation_score
 from scen.methods.data import TrainingData, truth_of
 from scen.settings import resolve
 from scen.training.trainer import Trainer
+from tests import tiny
 
 SMALL = inputs.Size(12, 12, 90, 30, 2_000, 2_000)
 
@@ -52,6 +55,30 @@ def check(preset: str, device: torch.device) -> None:
         torch.cuda.set_sync_debug_mode("default")
 
 
+def extraction(architecture: str, size: int, device: torch.device) -> None:
+    """With random weights, and decoding included."""
+    from scen.features.backbone import Backbone
+    from scen.features.extractor import Extractor, Weights
+    from scen.features.network import Network
+    from scen.features.pixels import to_pixels
+
+    weights = Weights(library="timm", size=size, files={})
+    extractor = Extractor(weights=weights, size=size, crop=False, layers="all", version=0)
+    with TemporaryDirectory() as folder:
+        backbone = Backbone(extractor, tiny.backbone(Path(folder, "weights"), architecture))
+    network, file = Network(extractor, backbone, device), inputs.jpeg(0, 320, 240)
+    images = [("image", partial(bytes, file))] * (4096 if device.type == "cuda" else 8)
+
+    ((_, there),) = network.embed(images[:1])
+    with torch.no_grad():
+        cosine = float(
+            torch.cosine_similarity(there.cpu(), backbone(torch.tensor(to_pixels(file, extractor))[None]))
+        )
+    rate = len(images) / seconds(lambda: [features.cpu() for _, features in network.embed(images)], 2)
+    show(f"{architecture}: cosine with the CPU's float32", f"{cosine:.5f}, {rate:,.0f} images/s")
+    assert cosine > 0.999
+
+
 def main() -> None:
     device = open_device(sys.argv[1] if len(sys.argv) > 1 else "cuda")
     print(describe(device))
@@ -64,6 +91,8 @@ def main() -> None:
         "`paper-ut-zappos`: 500 times the best of 3 epochs",
         f"{500 * seconds(partial(next, epochs), 3):.0f} s",
     )
+    extraction("resnet18", 160, device)
+    extraction("vit_base_patch16_siglip_224", 224, device)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """The stages through Python."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import torch
@@ -12,12 +14,16 @@ from scen.acceleration import linear
 from scen.datasets.dataset import read_samples
 from scen.datasets.source import Source
 from scen.datasets.staging import stage
+from scen.devices import available_cores
 from scen.features.cache import extract_missing, open_backbone
-from scen.features.extractor import prepare_extractor
+from scen.features.extractor import Extractor, Weights, prepare_extractor
 from scen.features.network import Network
+from scen.features.pixels import to_pixels
 from scen.runs.plan import make_plan
 from scen.runs.training import load_training_data
 from scen.settings import Settings, resolve
+from scen.store.folder import Folder
+from scen.store.shards import image_shards
 from scen.store.store import Store, open_store
 from scen.training.records import Epoch
 from scen.training.trainer import Trainer
@@ -42,7 +48,7 @@ def limits(setting: Setting) -> None:
 
 def training(setting: Setting) -> None:
     for name, size in (("Fashion", inputs.FASHION), ("C-GQA", inputs.CGQA)):
-        for preset, width in (("paper", 512), ("default", 2048)):
+        for preset, width in (("paper", 512), ("fast", 2048), ("default", 5376)):
             epochs = Trainer(inputs.features(size, width), resolve(preset), 0).epochs()
             with FlopCounterMode(display=False, custom_mapping=_ONEDNN) as counter:
                 next(epochs)
@@ -57,8 +63,8 @@ def training(setting: Setting) -> None:
     if setting.dataset:
         store = open_store(str(setting.folder / "store"))
         dataset = stage(Source(uri=setting.dataset), store)
-        config = resolve("default", {"train.epochs": 2})
-        plan = make_plan(dataset, config, "default", store)
+        config = resolve("fast", {"train.epochs": 2})
+        plan = make_plan(dataset, config, "fast", store)
         if plan.extractor:
             contents = (
                 read_samples(store, dataset, "train").contents + read_samples(store, dataset, "val").contents
@@ -69,7 +75,7 @@ def training(setting: Setting) -> None:
             lambda: history.extend(Trainer(load_training_data(store, plan, CPU)[0], config, 0).epochs())
         )
         show(
-            "`default`, 2 epochs from your dataset's stored features",
+            "`fast`, 2 epochs from your dataset's stored features",
             f"{elapsed:.2f} s, AUC {history[-1].val_score:.1f}",
         )
 
@@ -85,7 +91,7 @@ def extraction(setting: Setting) -> None:
     store = open_store(str(setting.folder / "store"))
     for count, width, height in ((640, 60, 80), (128, 2000, 1500)):
         files = [inputs.jpeg(number % 16, width, height) for number in range(count)]
-        for preset in ("paper", "default"):
+        for preset in ("paper", "fast"):
             show(f"`{preset}`, {width} x {height}", _extraction_rate(store, preset, {}, files))
         show(
             f"baseline, {width} x {height}",
@@ -93,15 +99,46 @@ def extraction(setting: Setting) -> None:
         )
 
 
+class _Distant(Folder):
+    def read(self, key: str) -> bytes:
+        time.sleep(0.05)
+        return super().read(key)
+
+
+class _Idle(torch.nn.Module):
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        return pixels[:, 0, 0].float()
+
+
+def feed(setting: Setting) -> None:
+    """Everything before the network, beside the rate at which the cores decode files in memory."""
+    store, photo = Store(_Distant(setting.folder / "feed")), inputs.jpeg(0, 4000, 3000)
+    contents = list(map(str, range(64)))
+    image_shards(store).add((content, photo + content.encode()) for content in contents)
+    weights = Weights(library="timm", size=224, files={})
+    extractor = Extractor(weights=weights, size=224, crop=False, layers="last", version=0)
+    network, shards = Network(extractor, _Idle(), CPU), image_shards(store)
+
+    def from_the_store() -> None:
+        list(network.embed((content, partial(bytes, data)) for content, data in shards.read(contents)))
+
+    def from_memory() -> None:
+        with ThreadPoolExecutor(available_cores()) as pool:
+            list(pool.map(lambda _: to_pixels(photo, extractor), contents))
+
+    for name, work in (("from shards 50 ms away", from_the_store), ("decoding alone", from_memory)):
+        show(f"12-megapixel JPEGs, {name}", f"{len(contents) / seconds(work, 2):.1f} images/s")
+
+
 def backbones(setting: Setting) -> None:
     store, files = (
         open_store(str(setting.folder / "store")),
         [inputs.jpeg(number, 60, 80) for number in range(32)],
     )
-    for name, size in (("resnet50", 160), ("dinov2", 112), ("dinov2", 224), ("siglip", 112), ("siglip", 224)):
+    for name, size in (("resnet50", 160), ("dinov2", 112), ("dinov2", 224), ("siglip", 160), ("siglip", 224)):
         show(
             f"{name} at {size} px",
-            _extraction_rate(store, "default", {"features.backbone": name, "features.size": size}, files),
+            _extraction_rate(store, "fast", {"features.backbone": name, "features.size": size}, files),
         )
 
 

@@ -47,15 +47,17 @@ class Backbone(nn.Module):
     def stages(self) -> list[nn.Module]:
         """The stem, each block, then any final norm and head. They are to freeze or train, not to call."""
         stages = [nn.ModuleList([nn.ParameterList(self.model.parameters(recurse=False))])]
+        ends = {layer["module"].partition(".")[0] for layer in getattr(self.model, "feature_info", ())}
         for name, part in self.model.named_children():
             if isinstance(part, nn.Sequential | nn.ModuleList) and name not in ("stem", "conv1", "head"):
                 stages += [*(nn.ModuleList([block]) for block in part), nn.ModuleList()]
             else:
                 stages[-1].append(part)
+                stages += [nn.ModuleList()] if name in ends else []
         return [stage for stage in stages if list(stage.parameters())]
 
 
-def _load_timm(folder: Path, size: int) -> nn.Module:
+def _load_timm(folder: Path, size: int) -> Any:
     config = json.loads((folder / "config.json").read_bytes())["pretrained_cfg"]
     resized: dict[str, Any] = {"img_size": size} if config.get("fixed_input_size") else {}
     return timm.create_model(f"local-dir:{folder}", pretrained=True, num_classes=0, **resized)

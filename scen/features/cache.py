@@ -59,7 +59,7 @@ def extract_missing(
     logger.info("Extracted the features of %d images", len(contents))
 
 
-def output_width(store: Store, extractor: Extractor, device: object = None) -> int:
+def output_width(store: Store, extractor: Extractor) -> int:
     """How many of the features, the last ones, are the backbone's own output."""
     layout = store.read_if_sound(_layout_key(extractor), Layout)
     return (layout or open_backbone(store, extractor)).output_width

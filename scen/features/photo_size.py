@@ -16,7 +16,8 @@ _SAMPLE = 51
 def typical_side(store: Store, contents: Iterable[str]) -> int:
     """The median longer side, in pixels, of a few of the images. Their order does not matter."""
     sample = heapq.nsmallest(_SAMPLE, set(contents))  # They are hashes, so this is a random sample.
-    shards, thumbnails = thumbnail_shards(store), {}
+    shards = thumbnail_shards(store)
+    thumbnails: dict[str, bytes] = {}
     with suppress(DamagedFileError):
         thumbnails.update(shards.read(content for content in sample if content in shards))
     if rest := set(sample) - set(thumbnails):  # Lost, or staged by a release that made none.

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from safetensors import safe_open
-from timm.layers import resample_abs_pos_embed
+from timm.layers.pos_embed import resample_abs_pos_embed
 from timm.models import VisionTransformer
 from torch import Tensor, nn
 
@@ -38,7 +38,7 @@ _RENAMED = {
 }
 
 
-def load_siglip(folder: Path, size: int) -> nn.Module:
+def load_siglip(folder: Path, size: int) -> Any:
     """The file is mapped into memory, so the text tower's part of it is never read."""
     config = _DEFAULTS | json.loads((folder / "config.json").read_bytes())["vision_config"]
     model: Any = VisionTransformer(
@@ -65,7 +65,7 @@ def load_siglip(folder: Path, size: int) -> nn.Module:
         raise RuntimeError(f"model.safetensors lacks {error}") from None
     model.load_state_dict(weights, assign=True)
     model.pretrained_cfg = {"mean": (0.5, 0.5, 0.5), "std": (0.5, 0.5, 0.5)}
-    return model  # type: ignore[no-any-return]
+    return model
 
 
 def _timm_name(name: str) -> str:

@@ -11,6 +11,7 @@ from scen.features.extractor import prepare_extractor
 from scen.features.network import Network
 from scen.features.pooling import pool
 from tests import tiny
+from tests.features.tiny_siglip import save_siglip
 
 CPU = torch.device("cpu")
 ARCHITECTURES = ["test_resnet", "test_vit", "test_convnext", "test_efficientnet"]
@@ -27,7 +28,7 @@ def embed(extractor, backbone, pixels=PIXELS):
     return torch.cat([features for _, features in Network(extractor, backbone, CPU).embed(images)])
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", [*ARCHITECTURES, "regnetx_002"])
 def test_a_backbone_can_be_trained_also_after_a_network_has_run_it(store, tmp_path, architecture):
     extractor, backbone = build(store, tiny.backbone(tmp_path / "weights", architecture))
     before = copy.deepcopy(backbone.state_dict())
@@ -46,15 +47,7 @@ def test_a_backbone_can_be_trained_also_after_a_network_has_run_it(store, tmp_pa
 
 @pytest.mark.parametrize("size", [32, 52])
 def test_siglip_gives_what_transformers_gives(store, tmp_path, size):
-    from transformers import SiglipConfig, SiglipModel
-
-    torch.manual_seed(0)
-    tower = {"hidden_size": 24, "intermediate_size": 41, "num_hidden_layers": 7, "num_attention_heads": 2}
-    vision = tower | {"image_size": 32, "patch_size": 8}
-    model = SiglipModel(SiglipConfig(vision_config=vision, text_config=tower)).eval().requires_grad_(False)
-    for weight in model.vision_model.parameters():
-        weight.add_(torch.randn_like(weight), alpha=0.1)
-    model.save_pretrained(tmp_path / "weights")
+    model = save_siglip(tmp_path / "weights")
     _, backbone = build(store, tmp_path / "weights", size=size)
 
     pixels = torch.tensor(PIXELS[:, :size, :size])

@@ -58,7 +58,7 @@ def test_the_paper_preset_is_torchvisions_recipe(store):
 
 def test_features_do_not_depend_on_the_batch(store):
     images = [noise(40 + step, 50) for step in range(11)]
-    config = FeatureConfig(size=64)
+    config = FeatureConfig(backbone="resnet18", size=64)
     assert torch.equal(embed(store, config, images)[[9, 2]], embed(store, config, [images[9], images[2]]))
 
 
@@ -108,7 +108,7 @@ def test_unreadable_images_are_handed_over_but_storage_that_is_down_is_not(netwo
 def test_a_large_jpeg_decoded_small_gives_the_features_of_the_whole(store):
     image, file = noise(2000, 1500), io.BytesIO()
     image.save(file, "JPEG", quality=95)
-    quick, whole = embed(store, FeatureConfig(), [file.getvalue, Image.open(file)])
+    quick, whole = embed(store, FeatureConfig(backbone="resnet18"), [file.getvalue, Image.open(file)])
     assert torch.cosine_similarity(quick, whole, dim=0) > 0.995
 
 
@@ -134,9 +134,9 @@ def test_weights_on_this_machine_are_not_copied_but_are_verified(store, quick):
 
 
 def test_weights_come_from_the_store_once_they_are_there(store, monkeypatch):
-    first = prepare_extractor(FeatureConfig(), store)
+    first = prepare_extractor(FeatureConfig(backbone="resnet18"), store)
     monkeypatch.setattr("huggingface_hub.snapshot_download", Mock(side_effect=ConnectionError))
-    assert prepare_extractor(FeatureConfig(), store) == first
+    assert prepare_extractor(FeatureConfig(backbone="resnet18"), store) == first
     with pytest.raises(ScenError, match=r"Cannot download timm/resnet34.*--backbone a folder"):
         prepare_extractor(FeatureConfig(backbone="resnet34"), store)
 
