@@ -24,12 +24,15 @@ def accelerate(network: nn.Module) -> None:
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`inputs @ weight.T + bias`."""
-    large = inputs.numel() * len(weight) >= _MIN_MULTIPLICATIONS
-    float32 = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    if _HAS_ONEDNN and large and inputs.is_cpu and float32:
+    if _suits_onednn(inputs) and inputs.numel() * len(weight) >= _MIN_MULTIPLICATIONS:
         product: Tensor = _OneDnnLinear.apply(inputs.flatten(0, -2), weight, bias)
         return product.view(*inputs.shape[:-1], -1)
     return nn.functional.linear(inputs, weight, bias)
+
+
+def _suits_onednn(inputs: Tensor) -> bool:
+    float32 = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return _HAS_ONEDNN and inputs.is_cpu and float32 and not torch.compiler.is_exporting()
 
 
 class Linear(nn.Linear):

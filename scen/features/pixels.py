@@ -13,11 +13,11 @@ def to_pixels(image: bytes | Image.Image, extractor: Extractor) -> NDArray[np.ui
     size, crop = extractor.size, extractor.crop
     # The field's crop decodes in full; otherwise twice the final size loses nothing.
     whole = upright(image) if isinstance(image, Image.Image) else decode(image, None if crop else 2 * size)
-    box = _centre(whole.width, whole.height, size) if crop else None
+    box = centre_box(whole.width, whole.height, size) if crop else None
     return np.asarray(whole.resize((size, size), Image.Resampling.BILINEAR, box))
 
 
-def _centre(width: int, height: int, size: int) -> tuple[float, float, float, float]:
+def centre_box(width: int, height: int, size: int) -> tuple[float, float, float, float]:
     """The region that is left by resizing the short side to 8/7 of `size` and cropping the centre."""
     short = size * 8 // 7
     wide, high = (int(short * side / min(width, height)) for side in (width, height))
