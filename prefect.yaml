@@ -54,6 +54,21 @@ deployments:
     concurrency_limit: 4
 
   - <<: *coordinator
+    name: refit
+    entrypoint: scen_flows.pipelines.refit
+    concurrency_limit: 2
+
+  - <<: *coordinator
+    name: promote
+    entrypoint: scen_flows.pipelines.promote
+    concurrency_limit: 2
+
+  - <<: *coordinator
+    name: tag
+    entrypoint: scen_flows.pipelines.tag
+    concurrency_limit: 2
+
+  - <<: *coordinator
     name: publish
     entrypoint: scen_flows.pipelines.publish
     concurrency_limit: 1

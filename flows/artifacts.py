@@ -26,16 +26,19 @@ class Failure(Record):
 
 
 def show_outcome(runner: Runner, outcome: Outcome) -> None:
-    from scen.results.formats import render
+    from scen.results.formats import as_markdown, render
 
     from .aligned import aligned_lines
-    from .summaries import outcome_tables
+    from .summaries import outcome_notes, outcome_tables
 
     report = f"scen report {outcome.name or outcome.runs[0]}" if outcome.runs else None
     details = f"Scores are percent. For the details: `{report}`" if report else ""
     for title, rows in outcome_tables(outcome, runner.store).items():
         create_markdown_artifact(render(rows, "markdown"), f"scen-{title.lower()}", f"{title}. {details}")
         get_run_logger().info("%s. %s\n%s", title, details, "\n".join(aligned_lines(rows)))
+    for key, note in outcome_notes(outcome).items():
+        create_markdown_artifact(as_markdown(note), f"scen-{key}")
+        get_run_logger().info("%s", note)
     _leave(OUTCOME_KEY, outcome, f"What this run left in {runner.store.uri}.")
 
 

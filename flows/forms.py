@@ -13,13 +13,19 @@ from pydantic import BaseModel, ValidationError
 from scen.datasets.source import Source
 from scen.errors import ScenError
 from scen.features.extractor import is_folder
-from scen.pipeline.parameters import Search, Training
+from scen.pipeline.parameters import Search, Tagging, Training
+from scen.pipeline.tagging import NAMED_PAIRS
 from scen.settings import flatten
 from scen.store.location import absolute, is_remote
 
 from .context import is_from_form
 
-_SECTIONS: dict[type[BaseModel], str] = {Source: "dataset", Training: "training", Search: "search"}
+_SECTIONS: dict[type[BaseModel], str] = {
+    Source: "dataset",
+    Training: "training",
+    Search: "search",
+    Tagging: "tagging",
+}
 _PATHS = ("uri", "images", "features", "allowed_pairs")
 _FIELDS = {
     **{
@@ -81,6 +87,8 @@ def _paths(section: BaseModel) -> dict[str, str]:
     if isinstance(section, Training):
         backbone = flatten(section.settings).get("features.backbone")
         return {"settings": backbone} if isinstance(backbone, str) and is_folder(backbone) else {}
+    if isinstance(section, Tagging):
+        return {} if section.pairs in NAMED_PAIRS else {"pairs": section.pairs}
     return {name: path for name in _PATHS if (path := getattr(section, name, None))}
 
 

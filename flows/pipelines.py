@@ -9,8 +9,9 @@ from pydantic import Field
 from scen.datasets.source import Source
 from scen.pipeline import commands
 from scen.pipeline.jobs import Job, run_job
-from scen.pipeline.parameters import Outcome, Search, Splits, Training
+from scen.pipeline.parameters import Outcome, Search, Splits, Tagging, Training
 from scen.pipeline.runner import Runner
+from scen.pipeline.tagging import tag as tag_command
 
 from . import forms
 from .artifacts import failure_recorded, show_outcome
@@ -28,19 +29,26 @@ StoreUri = Annotated[
     Field(description="Where data, models and results are kept: an s3:// URI, or a shared absolute path."),
 ]
 RunName = Annotated[
-    str, Field(description="A run's id or a unique start of it, latest:NAME for a dataset's, or latest.")
+    str, Field(description="A run's id or a unique start of it, production:NAME, latest:NAME or latest.")
 ]
 Methods = Annotated[
     tuple[str, ...],
     Field(description="Built-in names, or package.module:Class. By default, all the built-in ones."),
+]
+Images = Annotated[
+    tuple[str, ...],
+    Field(description="s3:// prefixes, or shared absolute paths, of images, folders or tables of paths."),
 ]
 OtherDataset = Annotated[Source | None, Field(description="By default, the run's own.")]
 ScoredSplits = Annotated[Splits, Field(description="'val' leaves the test split unscored.")]
 OwnMethod = Annotated[
     str | None, Field(description="For a run of your own method, its package.module:Class. Else nothing.")
 ]
+Forced = Annotated[bool, Field(description="Promote it even if the gate refuses.")]
+Why = Annotated[str | None, Field(description="Your reason, for the history.")]
 
 _DEFAULT = Training()
+_DEFAULT_TAGGING = Tagging()
 
 
 @flow(name="scen-stage", flow_run_name=run_name, persist_result=False, retries=0)
@@ -85,6 +93,38 @@ def evaluate(
 ) -> Outcome:
     """Score a run on its own dataset, or on another."""
     return _coordinate(commands.evaluate, store, run, dataset, splits, method)
+
+
+@flow(name="scen-refit", flow_run_name=run_name, persist_result=False, retries=0)
+def refit(run: RunName, store: StoreUri, method: OwnMethod = None) -> Outcome:
+    """Train a run's recipe once more, on every labelled image."""
+    return _coordinate(commands.refit, store, run, method)
+
+
+@flow(name="scen-promote", flow_run_name=run_name, persist_result=False, retries=0)
+def promote(
+    run: RunName, store: StoreUri, force: Forced = False, method: OwnMethod = None, why: Why = None
+) -> Outcome:
+    """Make a run production:NAME, unless it is clearly worse than the model there."""
+    return _coordinate(commands.promote, store, run, force, method, why)
+
+
+@flow(name="scen-tag", flow_run_name=run_name, persist_result=False, retries=0)
+def tag(
+    run: RunName,
+    images: Images,
+    store: StoreUri,
+    tagging: Tagging = _DEFAULT_TAGGING,
+    method: OwnMethod = None,
+) -> Outcome:
+    """Predict for the images that a run has not tagged yet, into the table `tags`."""
+    return _coordinate(_tag, store, run, images, tagging, method)
+
+
+def _tag(runner: Runner, run: str, images: tuple[str, ...], tagging: Tagging, method: str | None) -> Outcome:
+    if deployed_run():
+        images = tuple(forms.shared_path(uri, "`images`") for uri in images if uri)
+    return tag_command(runner, run, images, tagging, method or None)
 
 
 @flow(name="scen-publish", flow_run_name=run_name, persist_result=False, retries=0)

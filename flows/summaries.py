@@ -1,4 +1,4 @@
-"""The tables that sum up a flow run, in the terminal and in Prefect's UI alike."""
+"""The tables and sentences that sum up a flow run, in the terminal and in Prefect's UI alike."""
 
 from scen.pipeline.parameters import Outcome
 from scen.results.query import Table
@@ -15,7 +15,22 @@ def outcome_tables(outcome: Outcome, store: Store) -> dict[str, Table]:
                 store, outcome.runs, outcome.staged.fingerprint if outcome.staged else None
             )
         }
+    if outcome.tagged:
+        counts = outcome.tagged.model_dump()
+        return {"Tags": Table(list(counts), [tuple(counts.values())])}
     if outcome.staged:
-        rows = [(split, *counts.model_dump().values()) for split, counts in outcome.staged.splits.items()]
+        rows = [(split, *each.model_dump().values()) for split, each in outcome.staged.splits.items()]
         return {"Splits": Table(["split", "images", "seen pairs", "unseen pairs"], rows)}
     return {}
+
+
+def outcome_notes(outcome: Outcome) -> dict[str, str]:
+    notes = {}
+    if outcome.final:
+        notes["final"] = (
+            "The figures are those of the held-out run. "
+            f"`latest` predicts with the final model, {outcome.final}, which trained on every labelled image."
+        )
+    if outcome.promotion:
+        notes["promotion"] = outcome.promotion.sentence
+    return notes

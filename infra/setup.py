@@ -18,7 +18,7 @@ from prefect.workers.process import ProcessWorker
 from flows.server import require_server
 from infra import settings
 from infra.command import pool_name, run_command
-from infra.schedules import TRAIN, Nightly, dataset_of, describe, set_schedule
+from infra.schedules import TRAIN, describe, nightly_runs, set_schedule, subject_of
 from scen.errors import ScenError
 
 DEFINITION = Path(__file__).resolve().parent.parent / "prefect.yaml"
@@ -28,7 +28,7 @@ _POOLS = {"cpu": "Coordinators, which stage, wait and publish.", "gpu": "Jobs, w
 
 def main() -> None:
     """Create or update SCEN's pools and deployments on the server at PREFECT_API_URL."""
-    values, nightly = settings.placeholders(), Nightly.from_environment()
+    values, wanted = settings.placeholders(), nightly_runs()
     require_server()
     with get_client(sync_client=True) as client:
         _deployments(client)  # Refuses before anything has changed.
@@ -36,12 +36,15 @@ def main() -> None:
             _create_pool(client, pool_name(role), description)
         _deploy(values)
         _remove_leftovers(client)
-        if nightly:
+        for nightly in wanted:
             set_schedule(client, nightly)
         deployments = _deployments(client)
     print(f"Deployed {len(deployments)} flows to the pools {pool_name('cpu')} and {pool_name('gpu')}.")
     schedules = [describe(each, schedule) for each in deployments for schedule in each.schedules]
-    print("\n".join(schedules) or "Nothing is scheduled. SCEN_NIGHTLY_DATASET adds a nightly run.")
+    print(
+        "\n".join(schedules)
+        or "Nothing is scheduled. SCEN_NIGHTLY_DATASET or SCEN_TAG_IMAGES adds a nightly run."
+    )
 
 
 def _deployments(client: SyncPrefectClient) -> list[DeploymentResponse]:
@@ -88,7 +91,7 @@ def _remove_leftovers(client: SyncPrefectClient) -> None:
                 client.delete_automation(automation.id)
     train = client.read_deployment_by_name(TRAIN)
     for schedule in train.schedules:
-        if schedule.slug == "nightly" and not dataset_of(schedule):
+        if schedule.slug == "nightly" and not subject_of(schedule):
             client.delete_deployment_schedule(train.id, schedule.id)
 
 

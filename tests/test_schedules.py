@@ -2,7 +2,7 @@ import pytest
 from prefect.client.schemas.objects import DeploymentSchedule
 from prefect.client.schemas.responses import DeploymentResponse
 
-from infra.schedules import describe
+from infra.schedules import _updated, describe, nightly_runs, subject_of
 
 
 @pytest.mark.parametrize(
@@ -24,3 +24,24 @@ def test_set_up_says_whether_a_schedule_will_run(paused, parameters, said):
         describe(deployment, DeploymentSchedule(schedule={"cron": "0 2 * * *"}, parameters=parameters))
         == said
     )
+
+
+def test_naming_a_subject_again_changes_only_what_is_given(monkeypatch):
+    settings = {
+        "SCEN_NIGHTLY_DATASET": "s3://b/shop",
+        "SCEN_NIGHTLY_PROMOTE": "true",
+        "SCEN_TAG_IMAGES": "s3://b/new/",
+        "SCEN_TAG_RUN": "production:shop",
+        "SCEN_TAG_PRECISION": "0.9",
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    training, tagging = nightly_runs()
+    assert training.parameters == {"dataset": {"uri": "s3://b/shop"}, "training": {"promote": True}}
+    old = {"run": "latest", "images": ["s3://b/new"], "tagging": {"topk": 1, "precision": 0.5}}
+    assert subject_of(DeploymentSchedule(schedule={"cron": "0 2 * * *"}, parameters=old)) == tagging.subject
+    assert _updated(old, tagging.parameters) == {
+        "run": "production:shop",
+        "images": ["s3://b/new"],
+        "tagging": {"topk": 1, "precision": 0.9},
+    }

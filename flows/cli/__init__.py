@@ -10,15 +10,17 @@ from .commands.compare import compare
 from .commands.evaluate import evaluate
 from .commands.export import export
 from .commands.predict import predict, retrieve
-from .commands.promote import models, retire, rollback
+from .commands.promote import models, promote, retire, rollback
 from .commands.publish import publish
 from .commands.query import query
+from .commands.refit import refit
 from .commands.report import report
 from .commands.results import results
 from .commands.rm import gc, rm
 from .commands.score import score
 from .commands.search import search
 from .commands.stage import stage
+from .commands.tag import tag
 from .commands.train import ablate, demo, train
 
 app = typer.Typer(
@@ -31,9 +33,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(demo, stage, train, compare, ablate, search, evaluate, publish),
-    *(rollback, retire, models),
-    *(predict, retrieve, export),
+    *(demo, stage, train, refit, compare, ablate, search, evaluate, publish),
+    *(promote, rollback, retire, models),
+    *(predict, tag, retrieve, export),
     *(results, query, report, score),
     *(rm, gc),
 ):

@@ -4,7 +4,7 @@ import os
 
 from scen.devices import find_gpu, open_device, parse_devices
 from scen.pipeline.parameters import Outcome
-from scen.store.store import open_store
+from scen.store.store import Store, open_store
 
 from ..server import prefect_api, require_server
 from . import terminal
@@ -65,13 +65,21 @@ def _submit(flow: str, launch: Launch, parameters: dict[str, object]) -> Outcome
 
 
 def _show(flow: str, outcome: Outcome, launch: Launch) -> None:
-    from ..summaries import outcome_tables
+    from ..summaries import outcome_notes
 
     if launch.json:
-        fields = outcome.staged if flow == "stage" and outcome.staged else outcome
+        fields = (outcome.staged if flow == "stage" else outcome.tagged) or outcome
         terminal.print_json(fields.model_dump(exclude={"staged"}, exclude_none=True))
-        return
-    for rows in outcome_tables(outcome, open_store(launch.store)).values():
+    else:
+        _show_tables(outcome, open_store(launch.store))
+    for note in outcome_notes(outcome).values():
+        terminal.say(note)
+
+
+def _show_tables(outcome: Outcome, store: Store) -> None:
+    from ..summaries import outcome_tables
+
+    for rows in outcome_tables(outcome, store).values():
         terminal.print_table(rows)
     if outcome.best_config:
         terminal.say(f"Best config: {outcome.best_config}")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scen.errors import ScenError
+from scen.results.columns import PREDICTION
 from scen.results.formats import csv_cell, printable
 
 from .outputs import check_output, replacing
@@ -19,14 +20,7 @@ if TYPE_CHECKING:
 
 Predictions = Iterable["Prediction"]
 
-_COLUMNS = {
-    "image": "string",
-    "rank": "int64",
-    "state": "string",
-    "object": "string",
-    "probability": "double",
-    "is_seen": "bool",
-}
+_OLDEST_COLUMNS = list(PREDICTION)[:6]  # All that release 0.1.0 wrote.
 _ROW_GROUP = 20_000
 
 
@@ -42,16 +36,21 @@ def writer(output: Path | None, as_json: bool, force: bool = False) -> Callable[
 
 
 def _holds_predictions(path: Path) -> bool:
+    """A file that has gained other columns holds someone's work."""
+    return _header(path) in (list(PREDICTION), _OLDEST_COLUMNS)
+
+
+def _header(path: Path) -> list[str]:
     if path.suffix.lower() == ".csv":
         with path.open("rb") as file:
-            return file.readline(1000).rstrip() == ",".join(_COLUMNS).encode()
+            return file.readline(1000).rstrip().decode(errors="replace").split(",")
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        return bool(pq.read_schema(path).names == list(_COLUMNS))
+        return list(pq.read_schema(path).names)
     except pa.ArrowException:
-        return False
+        return []
 
 
 def _file(path: Path, predictions: Predictions) -> None:
@@ -77,8 +76,10 @@ def _terminal(predictions: Predictions) -> None:
     for row in predictions:
         if row.image != image:
             print(printable(image := row.image))
-        pair = printable(f"{row.state} {row.object}")
-        print(f"  {row.rank:>2}. {row.probability:6.1%}  {pair}{'' if row.is_seen else '  (unseen)'}")
+        pair = printable(f"{row.state} {row.object}") + ("" if row.is_seen else "  (unseen)")
+        parts = f"state {row.state_probability:6.1%}  object {row.object_probability:6.1%}"
+        verdict = "  accepted" if row.accepted else ""
+        print(f"  {row.rank:>2}. {row.probability:6.1%}  {pair:<34}  {parts}{verdict}")
 
 
 def _json(predictions: Predictions) -> None:
@@ -93,7 +94,7 @@ def _json(predictions: Predictions) -> None:
 def _csv(path: Path, predictions: Predictions) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         table = csv.writer(file)
-        table.writerow(_COLUMNS)
+        table.writerow(PREDICTION)
         table.writerows(map(csv_cell, row) for row in predictions)
 
 
@@ -101,7 +102,9 @@ def _parquet(path: Path, predictions: Predictions) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    schema = pa.schema(_COLUMNS.items())
+    from scen.results.schemas import SCHEMAS
+
+    schema = pa.schema(map(SCHEMAS["tags"].field, PREDICTION))
     pending = []
     with pq.ParquetWriter(path, schema) as file:
         for row in predictions:

@@ -7,9 +7,10 @@ from pydantic import Field
 
 from scen.datasets.dataset import Version, open_dataset, read_samples
 from scen.devices import describe, is_out_of_memory, open_device
-from scen.errors import DamagedFileError, MismatchError, ScenError
+from scen.errors import ScenError
 from scen.features.cache import extract_missing, missing
 from scen.features.extractor import Extractor
+from scen.inference.tag_shards import read_worklist
 from scen.pairs import HeldOutSplit, Split
 from scen.promotion.gate import Contest
 from scen.records import Record
@@ -85,7 +86,7 @@ class RefitJob(Record):
         return f"refit {self.run_id}"
 
     def run(self, store: Store, device: "torch.device") -> None:
-        from scen.runs.refit import refit_run  # type: ignore[import-not-found, unused-ignore]
+        from scen.runs.refit import refit_run
 
         refit_run(store, find_run(store, self.run_id), device, self.method, self.force_id)
 
@@ -96,7 +97,6 @@ class EvaluateJob(Record):
     dataset: Version
     splits: tuple[HeldOutSplit, ...]
     method: str | None = None  # The run's own code, if the user has named it.
-    optional: bool = False  # Nobody asked for it, so a model that does not fit the dataset is no failure.
 
     @property
     def title(self) -> str:
@@ -105,13 +105,8 @@ class EvaluateJob(Record):
     def run(self, store: Store, device: "torch.device") -> None:
         from scen.runs.evaluation import evaluate_run
 
-        try:
-            for split in self.splits:
-                evaluate_run(store, find_run(store, self.run_id), self.dataset, split, device, self.method)
-        except (MismatchError, DamagedFileError) as error:
-            if not self.optional:
-                raise
-            logger.info("The previous model is not scored. %s", error)
+        for split in self.splits:
+            evaluate_run(store, find_run(store, self.run_id), self.dataset, split, device, self.method)
 
 
 class GateJob(Record):
@@ -143,8 +138,27 @@ class SearchJob(Record):
         run_trials(store, self.plan, self.slot, device)
 
 
+class TagJob(Record):
+    kind: Literal["tag"] = "tag"
+    run_id: str
+    worklist: str  # A file of the store, as the shards are too many for a parameter.
+    share: int
+    shares: int
+    method: str | None = None
+
+    @property
+    def title(self) -> str:
+        return f"tag with {self.run_id}, part {self.share + 1} of {self.shares}"
+
+    def run(self, store: Store, device: "torch.device") -> None:
+        from scen.inference.tagging import tag_shards
+
+        worklist = read_worklist(store, self.worklist)
+        tag_shards(store, worklist.setup, worklist.shards[self.share :: self.shares], device, self.method)
+
+
 Job = Annotated[
-    ExtractJob | TrainJob | RefitJob | EvaluateJob | GateJob | SearchJob, Field(discriminator="kind")
+    ExtractJob | TrainJob | RefitJob | EvaluateJob | GateJob | SearchJob | TagJob, Field(discriminator="kind")
 ]
 
 

@@ -54,6 +54,10 @@ def csv_cell(value: object) -> object:
     return value
 
 
+def as_markdown(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", text)
+
+
 def _csv(rows: "Table") -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(csv_cell, row) for row in [rows.columns, *rows.rows])
@@ -61,7 +65,7 @@ def _csv(rows: "Table") -> str:
 
 
 def _markdown(rows: "Table") -> str:
-    header, *body = _cells(rows, lambda text: _MARKDOWN.sub(r"\\\g<0>", text))
+    header, *body = _cells(rows, as_markdown)
     rule = ["--:" if numeric else "---" for numeric in _numeric(rows)]
     return "".join(f"| {' | '.join(line)} |\n" for line in [header, rule, *body])
 

@@ -5,6 +5,7 @@ import select
 import socket
 import socketserver
 import threading
+import time
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -18,6 +19,7 @@ class Relay(socketserver.ThreadingTCPServer):
         self.target = "127.0.0.1", urlsplit(endpoint).port
         self.endpoint = f"http://127.0.0.1:{self.server_address[1]}"
         self.fetched = []
+        self.held = set()  # A request for one of these keys waits until the key is taken out.
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 
@@ -32,5 +34,7 @@ class _Connection(socketserver.BaseRequestHandler):
                 if not (data := end.recv(2**16)):
                     return
                 if request := re.match(rb"GET /scen/([^?\s]+) HTTP", data):
-                    self.server.fetched.append(request[1].decode())
+                    self.server.fetched.append(key := request[1].decode())
+                    while key in self.server.held:
+                        time.sleep(0.05)
                 other[end].sendall(data)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 
 import boto3
 import httpx
@@ -76,6 +77,23 @@ class Cluster:
         """Start a deployment, as its form does."""
         path = f"/deployments/{self.deployment(command)['id']}/create_flow_run"
         return self.api("POST", path, parameters=parameters, **({"name": name} if name else {}))["id"]
+
+    def fire(self, command, slug):
+        """Move a schedule to a few seconds from now, and wait for the run that the server makes."""
+        deployment = self.deployment(command)
+        (schedule,) = (each for each in deployment["schedules"] if str(each["slug"]).startswith(slug))
+        path = f"/deployments/{deployment['id']}/schedules/{schedule['id']}"
+
+        def scheduled_in(seconds):
+            at = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=seconds)
+            self.api("PATCH", path, schedule={"cron": f"{at:%M %H %d %m * %S}", "timezone": "UTC"})
+            eventually(lambda: datetime.now(UTC) > at)
+            return self.runs(expected_start_time={"after_": at.isoformat(), "before_": at.isoformat()})
+
+        # A busy scheduler can miss a moment that is so near.
+        (run,) = next(filter(None, map(scheduled_in, (5, 10, 30, 90))))
+        assert run["auto_scheduled"]
+        return run["id"]
 
     def ending(self, id):
         eventually(lambda: self.run(id)["state_type"] in ("COMPLETED", "FAILED", "CANCELLED"))

@@ -8,7 +8,7 @@ import pytest
 from prefect.utilities.templating import apply_values
 
 from infra import settings
-from infra.schedules import Nightly
+from infra.schedules import nightly_runs
 from infra.workers import device_settings, visible_gpus, working_gpus
 from scen.errors import ScenError
 from tests.support import ROOT
@@ -101,13 +101,19 @@ def test_no_worker_is_started_on_a_gpu_that_does_not_work(capsys):
         ("SCEN_NIGHTLY_DATASET", "s3://key:secret@bucket/photos", "cannot hold credentials"),
         ("SCEN_NIGHTLY_CRON", "at night", "is no schedule"),
         ("SCEN_NIGHTLY_TIMEZONE", "Atlantis", "is no schedule"),
+        ("SCEN_TAG_IMAGES", "photos", "Workers cannot find SCEN_TAG_IMAGES"),
+        ("SCEN_TAG_RUN", "", "Set SCEN_TAG_RUN"),
+        ("SCEN_TAG_PRECISION", "90", "SCEN_TAG_PRECISION is '90'.*or equal to 1"),
+        ("SCEN_TAG_CRON", "at night", "Give SCEN_TAG_CRON"),
         ("SCEN_GPU_POOL", "cpu", "must differ"),
         ("SCEN_LOST_SECONDS", "30", "from 45 up"),
     ],
 )
 def test_a_bad_setting_is_refused(monkeypatch, name, value, message):
     monkeypatch.setenv("SCEN_STORE", "s3://bucket/scen")
+    monkeypatch.setenv("SCEN_TAG_IMAGES", "s3://bucket/new")
+    monkeypatch.setenv("SCEN_TAG_RUN", "production:shop")
     monkeypatch.setenv(name, value)
     with pytest.raises(ScenError, match=message):
         settings.placeholders()
-        Nightly.from_environment()
+        nightly_runs()

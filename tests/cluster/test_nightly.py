@@ -1,5 +1,4 @@
 import shutil
-from datetime import UTC, datetime, timedelta
 
 import pytest
 from PIL import Image
@@ -13,23 +12,10 @@ STORE = "s3://scen/nightly-store"
 
 
 def fire(cluster):
-    """Move the nightly schedule to a few seconds from now, and wait for the run that the server makes."""
-    deployment = cluster.deployment("train")
-    (schedule,) = (each for each in deployment["schedules"] if str(each["slug"]).startswith("nightly-photos"))
-    path = f"/deployments/{deployment['id']}/schedules/{schedule['id']}"
-
-    def scheduled_in(seconds):
-        at = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=seconds)
-        cluster.api("PATCH", path, schedule={"cron": f"{at:%M %H %d %m * %S}", "timezone": "UTC"})
-        eventually(lambda: datetime.now(UTC) > at)
-        return cluster.runs(expected_start_time={"after_": at.isoformat(), "before_": at.isoformat()})
-
-    # A busy scheduler can miss a moment that is so near.
-    (run,) = next(filter(None, map(scheduled_in, (5, 10, 30, 90))))
-    assert run["auto_scheduled"]
-    assert cluster.ending(run["id"])["name"] == "Completed", cluster.logs(run["id"])
-    assert cluster.run(run["id"])["name"] == "train s3://scen/photos"
-    return cluster.jobs(run["id"])
+    id = cluster.fire("train", "nightly-photos")
+    assert cluster.ending(id)["name"] == "Completed", cluster.logs(id)
+    assert cluster.run(id)["name"] == "train s3://scen/photos"
+    return cluster.jobs(id)
 
 
 def kinds(jobs):

@@ -46,7 +46,7 @@ def test_another_set_up_changes_nothing_but_what_an_old_release_left(servers):
         if each["tags"] == ["scen"]
     }
     assert ours == {
-        **dict.fromkeys(["stage", "search", "ablate", "compare"], ("cpu", 2)),
+        **dict.fromkeys(["stage", "search", "ablate", "compare", "refit", "promote", "tag"], ("cpu", 2)),
         **dict.fromkeys(["train", "evaluate"], ("cpu", 4)),
         "publish": ("cpu", 1),
         "job": ("gpu", 32),

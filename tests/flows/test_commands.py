@@ -94,7 +94,9 @@ def test_predictions_are_written_whole_and_stay_text(scen, photos, quick, tmp_pa
     shutil.copy(photos / "red-dot-3.png", tmp_path / "=1+1.png")
     (tmp_path / "bad.jpg").write_text("no image")
     rows = json.loads(scen("predict", "latest", "=1+1.png", "--json").stdout)
-    assert list(rows[0]) == ["image", "rank", "state", "object", "probability", "is_seen"]
+    assert " ".join(rows[0]) == (
+        "image rank state object probability is_seen state_probability object_probability accepted"
+    )
     assert (
         "bad.jpg"
         in scen("predict", "latest", "bad.jpg", "=1+1.png", "--output", "p.parquet", status=2).stderr

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from scen.datasets.source import Source
 from scen.errors import ScenError
-from scen.pipeline.parameters import Search, Training
+from scen.pipeline.parameters import Search, Tagging, Training
 from scen_flows import pipelines
 from scen_flows.forms import checked, reworded
 from tests.support import ROOT
@@ -28,6 +28,7 @@ def test_whitespace_goes_and_a_blank_field_is_left_out():
         (Source(uri="/cards", allowed_pairs="pairs.txt"), "`dataset.allowed_pairs`"),
         (Source(uri="s3://key:secret@bucket/cards"), "cannot hold credentials"),
         (Training(settings={"features": {"backbone": "./weights"}}), "'./weights' is a relative path"),
+        (Tagging(pairs="pairs.txt"), "`tagging.pairs`"),
         (Search(study="first"), "SCEN_STUDY_STORAGE"),
     ],
 )
@@ -64,7 +65,10 @@ def test_every_option_that_the_pipeline_names_has_a_field():
     assert [option for option in options if reworded(option) == option] == []
 
 
-@pytest.mark.parametrize("name", ["stage", "train", "compare", "ablate", "search", "evaluate", "publish"])
+@pytest.mark.parametrize(
+    "name",
+    ["stage", "train", "compare", "ablate", "search", "evaluate", "refit", "promote", "tag", "publish"],
+)
 def test_every_field_has_help(name):
     schema = getattr(pipelines, name).parameters.model_dump()
     sections = [schema, *schema["definitions"].values()]

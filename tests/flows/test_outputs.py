@@ -1,5 +1,6 @@
 import errno
 
+import pandas as pd
 import pytest
 
 from scen import Prediction
@@ -7,7 +8,7 @@ from scen.errors import ScenError
 from scen_flows.cli.commands.report import _is_report, report
 from scen_flows.cli.predictions import writer
 
-ROW = Prediction("a.jpg", 1, "red", "apple", 0.5, True)
+ROW = Prediction("a.jpg", 1, "red", "apple", 0.5, True, 0.6, 0.7, True)
 suffixes = pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
 
 
@@ -40,6 +41,27 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path, name, error, 
     with pytest.raises(raised):
         writer(tmp_path / name, False)(failing(error))
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [(name, old)]
+
+
+def test_the_first_releases_predictions_are_replaced_but_not_ones_with_added_columns(tmp_path):
+    header = "image,rank,state,object,probability,is_seen"
+    (csv := tmp_path / "old.csv").write_text(f"{header}\r\na.jpg,1,red,apple,0.5,True\r\n")
+    pd.read_csv(csv).to_parquet(parquet := tmp_path / "old.parquet")
+    for path, read in {csv: pd.read_csv, parquet: pd.read_parquet}.items():
+        writer(path, False)([ROW])
+        assert read(path).to_dict("records") == [ROW._asdict()]
+    csv.write_text(f"{header},checked\n")
+    with pytest.raises(ScenError, match="is not a file of predictions"):
+        writer(csv, False)
+
+
+def test_the_terminal_shows_the_parts_and_what_is_accepted(capsys):
+    writer(None, False)([ROW, ROW._replace(rank=2, is_seen=False, accepted=False)])
+    assert [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()] == [
+        "a.jpg",
+        "1. 50.0% red apple state 60.0% object 70.0% accepted",
+        "2. 50.0% red apple (unseen) state 60.0% object 70.0%",
+    ]
 
 
 def test_unreadable_images_leave_the_rows_of_the_others(tmp_path):
