@@ -96,7 +96,7 @@ class Ledger:
     def _refresh(self) -> None:
         """Of an image's answers the highest revision stands. Overlapping taggings can give it twice."""
         wanted = set(answer_keys(self._store, self._run_id)) - self._copied
-        self._copied.update(read_ahead(self._copy, wanted, 16, 64))
+        self._copied.update(filter(None, read_ahead(self._copy, wanted, 16, 64)))
         files = duckdb.ConstantExpression(f"{self._copies}/*.parquet")
         self._sql.execute(
             f"""CREATE OR REPLACE VIEW answers AS
