@@ -5,6 +5,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,18 +37,24 @@ class Table(NamedTuple):
 
 def query(store: Store, sql: str, parameters: Sequence[object] = (), *, runs: Sequence[str] = ()) -> Table:
     """Run one SELECT. With `runs`, the files of all other runs stay unread, which a large store needs."""
+    try:
+        with suppress(duckdb.IOException):  # The cache may be deleted at any time, a mirror with it.
+            return _run(store, sql, parameters, runs)
+        return _run(store, sql, parameters, runs)
+    except duckdb.Error as error:
+        raise ScenError(
+            f"{error}\nThe tables are {', '.join(TABLES)}. List a table's columns with: DESCRIBE runs"
+        ) from None
+
+
+def _run(store: Store, sql: str, parameters: Sequence[object], runs: Sequence[str]) -> Table:
     with tempfile.TemporaryDirectory(prefix="scen-") as scratch, duckdb.connect(config=_SETTINGS) as db:
-        try:
-            db.execute("SET temp_directory = ?", [scratch])
-            if not _only_reads(db, sql):
-                raise ScenError("The tables are read-only. Give one SELECT, such as: SELECT * FROM runs")
-            _attach(db, store, sql, runs)
-            db.execute(sql, parameters)
-            return Table(_distinct([column[0] for column in db.description]), db.fetchall())
-        except duckdb.Error as error:
-            raise ScenError(
-                f"{error}\nThe tables are {', '.join(TABLES)}. List a table's columns with: DESCRIBE runs"
-            ) from None
+        db.execute("SET temp_directory = ?", [scratch])
+        if not _only_reads(db, sql):
+            raise ScenError("The tables are read-only. Give one SELECT, such as: SELECT * FROM runs")
+        _attach(db, store, sql, runs)
+        db.execute(sql, parameters)
+        return Table(_distinct([column[0] for column in db.description]), db.fetchall())
 
 
 def _only_reads(db: duckdb.DuckDBPyConnection, sql: str) -> bool:

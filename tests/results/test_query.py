@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from scen.errors import ScenError
+from scen.results.mirror import mirror
 from scen.results.query import query
 from scen.results.schemas import SCHEMAS, table_key
 from scen.store.store import cache_folder, open_store
@@ -48,6 +49,19 @@ def test_joins_pivots_and_listings_work(filled):
     assert query(filled, "WITH p AS (PIVOT runs ON seed) SELECT ';(copy' FROM p").rows[0] == (";(copy",)
     assert query(filled, "SHOW TABLES").rows == [(table,) for table in sorted(SCHEMAS)]
     assert query(filled, "SELECT max(finished_at)::TEXT FROM runs").rows == [("2026-01-01 00:00:00+00",)]
+
+
+def test_a_mirror_that_is_deleted_just_before_it_is_read_is_made_again(filled, monkeypatch):
+    made = []
+
+    def deleted_once(*arguments):
+        made.append(mirror(*arguments))
+        if len(made) == 1:
+            made[0].unlink()
+        return made[-1]
+
+    monkeypatch.setattr("scen.results.query.mirror", deleted_once)
+    assert query(filled, AUCS).rows == [("a-0", 1.5), ("b-0", 2.5)]
 
 
 def test_parameters_stay_text(store):
