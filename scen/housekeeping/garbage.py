@@ -1,6 +1,5 @@
 """`scen gc`: the files that nothing refers to."""
 
-import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -37,7 +36,7 @@ def collect_garbage(store: Store, *, dry_run: bool = False, stopped: bool = Fals
             *half_written(listing),
             *whole(listing, (key for key in listing.keys(WORK, ".+") if key in sweep.announced)),
         ]
-        sweep_shared(sweep, deletions)
+        sweep_shared(sweep, deletions, mirrors_idle=60)  # A query may be about to read a fresher one.
         note = (
             f"Runs that were stopped halfway can go on, so their checkpoints and all features stay: "
             f"{examples(resumable)}. `scen gc --stopped` gives them up."
@@ -45,11 +44,13 @@ def collect_garbage(store: Store, *, dry_run: bool = False, stopped: bool = Fals
         return sweep.freed(notes=[note] if resumable else [])
 
 
-def sweep_shared(sweep: Sweep, deletions: list[Deletion]) -> None:
-    """For when nothing is at work. The local cache's mirrors and unpacked archives go as well."""
+def sweep_shared(sweep: Sweep, deletions: list[Deletion], *, mirrors_idle: float) -> None:
+    """For when nothing is at work. The cache's mirrors go too, if unused for `mirrors_idle` seconds."""
     if sweep.delete(deletions) and not sweep.dry_run:
         sweep.remove_empty_folders()
-        shutil.rmtree(mirror_folder(sweep.store), ignore_errors=True)
+        for mirror in mirror_folder(sweep.store).rglob("*.parquet"):
+            if _is_older(mirror, mirrors_idle):
+                mirror.unlink(missing_ok=True)
         with suppress(ScenError), scratch_folder():  # Making one clears away those of killed commands.
             pass
 
@@ -100,14 +101,15 @@ def checkpoints(listing: Listing) -> dict[str, list[str]]:
 
 def half_written(listing: Listing) -> list[Deletion]:
     """What killed writers left in a folder. A fresh one may be a starting command's announcement."""
+    root, seconds = listing.store.uri, SILENCE.total_seconds()
+    found = [] if is_remote(root) else listing.keys(".unfinished", "[0-9a-f]{32}")
+    return whole(listing, (key for key in found if _is_older(Path(root, key), seconds)))
 
-    def is_old(key: str) -> bool:
-        with suppress(FileNotFoundError):
-            return Path(listing.store.uri, key).stat().st_mtime < time.time() - SILENCE.total_seconds()
-        return False
 
-    found = [] if is_remote(listing.store.uri) else listing.keys(".unfinished", "[0-9a-f]{32}")
-    return whole(listing, filter(is_old, found))
+def _is_older(path: Path, seconds: float) -> bool:
+    with suppress(FileNotFoundError):
+        return time.time() - path.stat().st_mtime >= seconds
+    return False
 
 
 def _leftovers(inventory: Inventory, resumable: set[str]) -> list[str]:

@@ -33,5 +33,5 @@ def finish_removal(
     if not sweep.delete(own):
         raise ScenError("Another command has just started, so the removal did not finish. Give it again.")
     if not sweep.at_work:
-        sweep_shared(sweep, shared)
+        sweep_shared(sweep, shared, mirrors_idle=0)
     return sweep.freed(removed, notes)

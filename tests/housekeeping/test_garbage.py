@@ -14,6 +14,7 @@ from scen.errors import ScenError
 from scen.housekeeping.garbage import collect_garbage
 from scen.housekeeping.photos import unused_photos
 from scen.housekeeping.sweep import sweeping
+from scen.results.mirror import mirror
 from scen.results.query import query
 from scen.runs.run import run_key
 from scen.store.activity import SILENCE, WORK, Work, at_work
@@ -68,6 +69,13 @@ def test_a_whole_training_in_the_midst_of_gc_loses_nothing(store, run, photos, q
     assert done[-1] == keys(store)
     assert scen.load("latest", store=store.uri).predict(photos / "red-bar-0.png")
     assert query(store, "SELECT count(test_auc) FROM runs").rows == [(1,)]
+
+
+def test_a_mirror_that_a_query_is_about_to_read_stays(store):
+    fresh, old = (mirror(store, table, ()) for table in ("runs", "metrics"))
+    os.utime(old, (0, 0))
+    collect_garbage(store)
+    assert fresh.exists() and not old.exists()
 
 
 def test_killed_work_stops_counting(store):

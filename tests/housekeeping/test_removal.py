@@ -77,7 +77,7 @@ def test_photos_go_for_good_also_from_shards_that_they_share(store, run, photos,
 
     freed = checked(remove_datasets, store, "tiny")
     assert freed.notes == ("The store keeps 60 photos that a remaining version of 'other' has too.",)
-    assert not (cache_folder() / "tables").exists() or not list((cache_folder() / "tables").iterdir())
+    assert not list(cache_folder().rglob("*.parquet"))
     files = [store.location.read(key) for key in sizes(store)]
     files += [path.read_bytes() for path in cache_folder().rglob("*") if path.is_file()]
     assert not any(trace in file for file in files for trace in traces)
