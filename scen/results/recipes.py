@@ -19,28 +19,36 @@ def settings(text: str) -> dict[str, Any]:
 
 def recipe(run: TableRow, ablation_row: str | None) -> str:
     """The method, or SCEN's nearest preset, and whatever the run does otherwise."""
-    config = settings(run["config"])
-    method = config.pop("method", "scen")
-    if run["backbone"] == IMPORTED:
-        config = {key: value for key, value in config.items() if not key.startswith("features.")}
+    config = _in_effect(run)
+    method, tuned = config.pop("method", "scen"), config.pop("tune.enabled", False)
     departures = {
         name: {key: value for key, value in config.items() if value != _preset(name, method).get(key, value)}
-        for name in (run["preset"], "default", "paper")
+        for name in (run["preset"], "default", "fast", "paper")
     }
     preset, changes = min(departures.items(), key=lambda item: len(item[1]))
-    words = (
-        [preset]
-        if method == "scen"
-        else [method]
-        if preset == "default"
-        else [method, f"{preset}'s features"]
-    )
+    words = _base(method, preset)
+    if tuned:
+        words.append("tuned")
     if ablation_row:
         words.append(f"ablation: {ablation_row}")
         changes = {key: value for key, value in changes.items() if value or key not in _SWITCHES}
     if run["backbone"] == IMPORTED:
         words.append("imported features")
-    return ", ".join([*words, *(f"{key.split('.')[-1]}={_short(value)}" for key, value in changes.items())])
+    return ", ".join([*words, *(f"{_short_key(key)}={_short(value)}" for key, value in changes.items())])
+
+
+def _in_effect(run: TableRow) -> dict[str, Any]:
+    """The settings that shaped the run. Before a key existed, runs did what `fast` does with it."""
+    stored = settings(run["config"])
+    config = stored | {key: x for key, x in _preset("fast", run["method"]).items() if key not in stored}
+    unused = {"features": run["backbone"] == IMPORTED, "tune": not config.get("tune.enabled")}
+    return {key: value for key, value in config.items() if not unused.get(key.partition(".")[0])}
+
+
+def _base(method: str, preset: str) -> list[str]:
+    if method == "scen":
+        return [preset]
+    return [method] if preset == "default" else [method, f"{preset}'s features"]
 
 
 def has_paper_features(run: TableRow) -> bool | None:
@@ -48,7 +56,7 @@ def has_paper_features(run: TableRow) -> bool | None:
     if run["backbone"] == IMPORTED:
         return None
     config = settings(run["config"])
-    return all(
+    return not config.get("tune.enabled") and all(
         config.get(key) == value
         for key, value in _preset("paper", "scen").items()
         if key.startswith("features.")
@@ -63,6 +71,11 @@ def _preset(name: str, method: str) -> dict[str, Any]:
     if method in BUILT_IN:
         return flatten(resolve(name, method=method).model_dump())
     return {key: value for key, value in _preset(name, "scen").items() if key.startswith("features.")}
+
+
+def _short_key(key: str) -> str:
+    """Tuning has keys of the same names as training's, so they keep their branch."""
+    return key if key.startswith("tune.") else key.rpartition(".")[2]
 
 
 def _short(value: object) -> str:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from scen.datasets.dataset import Dataset, Version
@@ -5,7 +7,7 @@ from scen.errors import ScenError
 from scen.pairs import Vocabulary
 from scen.results.formats import render
 from scen.results.summary import summarise, summarise_runs
-from scen.settings import presets
+from scen.settings import presets, resolve
 from tests.results.published import publish_final, publish_members, publish_run, publish_scores
 
 
@@ -47,6 +49,30 @@ def test_a_config_file_that_spells_out_another_preset_is_named_after_it(store):
     assert summarise(store).as_dicts()[0]["recipe"] == "paper, epochs=7"
 
 
+@pytest.mark.parametrize(
+    ("preset", "settings", "name"),
+    [
+        ("fast", {}, "fast"),
+        ("default", {"features.backbone": "resnet18"}, "default, backbone=resnet18"),
+        ("default", {"tune.enabled": True}, "default, tuned"),
+        ("fast", {"tune.enabled": True, "tune.epochs": 9}, "fast, tuned, tune.epochs=9"),
+        ("default", {"tune.epochs": 9}, "default"),
+        ("fast", {"method": "probe"}, "probe, fast's features"),
+    ],
+)
+def test_a_recipe_names_what_shaped_the_run(store, preset, settings, name):
+    publish_run(store, "a", 0, settings, preset=preset, method=settings.get("method"))
+    assert summarise(store).as_dicts()[0]["recipe"] == name
+
+
+@pytest.mark.parametrize(("backbone", "name"), [("resnet18", "fast"), ("siglip", "fast, backbone=siglip")])
+def test_an_earlier_releases_default_is_named_fast(store, backbone, name):
+    config = resolve("fast", {"features.backbone": backbone})
+    stored = config.model_dump(exclude={"method": True, "tune": True, "model": {"axes", "linear"}})
+    publish_run(store, "a", config=json.dumps(stored), preset="default")
+    assert summarise(store).as_dicts()[0]["recipe"] == name
+
+
 def test_one_dataset_can_be_chosen_and_unscored_columns_are_left_out(store):
     publish_run(store, "a", val_auc=1, test_auc=1)
     publish_run(store, "b", val_auc=2, dataset="cards")
@@ -81,10 +107,12 @@ def test_a_benchmark_shows_its_published_figures_and_which_rows_share_their_feat
     publish_run(store, "a", val_auc=3)
     publish_run(store, "b", val_auc=2, preset="paper-mit-states")
     publish_run(store, "c", val_auc=1, preset="paper", backbone="imported")
+    publish_run(store, "d", 0, {"tune.enabled": True}, val_auc=0, preset="paper")
     assert [row[2:] for row in summarise(store).rows] == [
         ("default", 1, "3.0", None, None, "no"),
         ("paper-mit-states", 1, "2.0", None, None, "yes"),
         ("paper, imported features", 1, "1.0", None, None, "unknown"),
+        ("paper, tuned", 1, "0.0", None, None, "no"),
         ("published for MIT-States", None, None, "5.3", "18.4", None),
     ]
 

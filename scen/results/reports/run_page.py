@@ -6,7 +6,7 @@ from typing import Any
 from scen.errors import ScenError
 from scen.pairs import WORLDS
 from scen.results.query import TableRow, query
-from scen.results.recipes import settings
+from scen.results.recipes import recipe, settings
 from scen.results.reports.charts import Chart, Series, chart
 from scen.results.reports.gallery import gallery
 from scen.results.variants import final_note
@@ -62,6 +62,7 @@ def run_page(store: Store, run_id: str) -> dict[str, Any]:
         "run_id": run_id,
         "final_note": named["held_out"] and final_note(run_id, named["held_out"]),
         "run": run,
+        "recipe": recipe(run, None),
         "settings": settings(run["config"]),
         "versions": settings(run["versions"]),
         "split": split,
