@@ -48,7 +48,8 @@ def test_predictions_are_the_same(old, run):
 @pytest.mark.parametrize(("arguments", "file"), [([], "results.json"), (["first"], "study.json")])
 def test_results_give_what_they_gave(old, capsys, arguments, file):
     app(["results", *arguments, "--json", "--store", "store"], standalone_mode=False)
-    rows, expected = json.loads(capsys.readouterr().out), json.loads(Path(file).read_text())
+    released = Path(file).read_text().replace('"default', '"fast')  # That release's default is now `fast`.
+    rows, expected = json.loads(capsys.readouterr().out), json.loads(released)
     assert [{key: row[key] for key in then} for row, then in zip(rows, expected, strict=True)] == [
         pytest.approx(then) for then in expected
     ]
