@@ -1,10 +1,12 @@
 import csv
+import json
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 import scen
 from scen.datasets.dataset import open_dataset, read_samples
@@ -22,6 +24,7 @@ from scen.results.query import query
 from scen.runs import training
 from scen.runs.run import find_run, published_run
 from scen.store.store import open_store
+from scen_flows.cli import app
 from tests import tiny
 
 IDLE = {"train.learning_rate": 1e-9, "train.epochs": 1}  # With these, the preset `fast` learns nothing.
@@ -229,3 +232,23 @@ def test_retiring_gives_up_the_oldest_first(runner, good, bad):
     retire(runner.store, "tiny", keep=0)
     with pytest.raises(ScenError, match="scen promote RUN"):
         find_run(runner.store, "production:tiny")
+
+
+def test_the_commands_tell_the_history_and_the_bytes(runner, good, bad):
+    def command(*arguments):
+        arguments = [*arguments, "--json", "--store", runner.store.uri]
+        return json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)
+
+    promote(runner, bad.run_id, force=True)
+    assert command("rollback", "tiny", "--why", "Wrong.")["run_id"] == good.run_id
+    rows = command("models")
+    assert [(row["action"], row["run_id"], row["now"]) for row in rows] == [
+        ("rolled back", bad.run_id, None),
+        ("promoted", bad.run_id, None),
+        ("promoted", good.run_id, "in production"),
+    ]
+    assert rows[0]["why"] == f"Back to {good.run_id}. Wrong."
+    assert (
+        command("rm", "run", bad.run_id, "--dry-run")["bytes"] == command("rm", "run", "latest")["bytes"] > 0
+    )
+    assert list(command("gc")["folders"]) == ["gate"]
