@@ -5,7 +5,6 @@ fast: &fast
   features.backbone: resnet18
   model.axes: null
   model.linear: false
-  train.epochs: 15
   tune.stages: null
   tune.size: 128
 

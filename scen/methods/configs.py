@@ -66,7 +66,7 @@ class ScenConfig(TrainedConfig):
         "both": {},
     }
 
-    train: ScenTrainConfig = ScenTrainConfig(epochs=6)
+    train: ScenTrainConfig = ScenTrainConfig()
     model: ModelConfig = ModelConfig()
     contrast: ContrastConfig = ContrastConfig()
     loss: LossConfig = LossConfig()

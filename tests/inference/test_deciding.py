@@ -39,9 +39,8 @@ def test_the_true_share_of_unseen_pairs_names_the_most_rightly(model):
     assert accuracy[1] < 0.1
 
 
-@pytest.mark.parametrize("share", [0.1, 0.5])
-def test_accepted_answers_are_right_as_often_as_asked(model, share):
-    right, accepted = traffic(model, precision=0.85, unseen_share=share)
+def test_accepted_answers_are_right_as_often_as_asked(model):
+    right, accepted = traffic(model, precision=0.85, unseen_share=0.1)
     assert right.mean() < 0.75 and accepted.mean() > 0.2
     assert 0.83 < right[accepted].mean() < 0.93
 

@@ -30,7 +30,9 @@ def losses_of(step, method):
 
 
 def reached(loss, method):
-    names, parameters = zip(*method.named_parameters(), strict=True)
+    names, parameters = zip(
+        *(each for each in method.named_parameters() if each[1].requires_grad), strict=True
+    )
     gradients = torch.autograd.grad(loss, parameters, allow_unused=True, retain_graph=True)
     return {
         name.removeprefix("model.").split(".")[0]

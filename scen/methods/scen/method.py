@@ -1,13 +1,14 @@
 """SCEN as a method. Its losses have static shapes, and nothing in them waits for the device."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from scen.methods.choosing import choose
-from scen.methods.configs import ProbeConfig, ScenConfig
+from scen.methods.configs import ScenConfig
 from scen.methods.data import Batch, TrainingData
 from scen.methods.prompts import embed_words
 from scen.methods.protocol import Method
@@ -26,7 +27,8 @@ from scen.methods.scoring import add_word_scores, validate
 from scen.methods.shape import Shape
 from scen.pairs import Vocabulary
 
-ZERO_SHOT_WEIGHTS = (0, 10, 20, 40, 80, 160)  # SigLIP's own scale for cosines is about 117.
+LINEAR_WEIGHTS = (0, 0.25, 0.5, 1, 2)
+ZERO_SHOT_WEIGHTS = (0, 20, 40, 80, 160)  # SigLIP's own scale for cosines is about 117.
 
 
 class Scen(Method[ScenConfig]):
@@ -38,9 +40,7 @@ class Scen(Method[ScenConfig]):
         states, objects = len(vocabulary.states), len(vocabulary.objects)
         self.plausibility = config.model.plausibility
         self.model = Classifiers(shape.features, states, objects, config.model)
-        self.linear = None
-        if config.model.linear:
-            self.linear = LinearPath(ProbeConfig(), vocabulary, shape).requires_grad_(False)
+        self.linear = LinearPath(vocabulary, shape) if config.model.linear else None
         self.register_buffer("names", torch.zeros(states + objects, shape.output if shape.has_text else 0))
 
     def encode(self, features: Tensor) -> Tensor:
@@ -69,15 +69,31 @@ class Scen(Method[ScenConfig]):
             self.chosen |= self.linear.chosen
 
     def finish(self, data: TrainingData) -> None:
-        """Choose the zero-shot prior's weight."""
-        if (names := embed_words(data)) is None:
-            return
+        """Choose how much the linear path counts, then the names. States' names often mean little."""
+        self.names.zero_()
+        if self.linear:
+            self._weigh(data, "linear", self.linear.weight, torch.tensor(1), LINEAR_WEIGHTS, usual=1)
+        if (names := embed_words(data)) is not None:
+            count = len(self.vocabulary.states)
+            self._weigh(data, "object text", self.names[count:], names[count:], ZERO_SHOT_WEIGHTS, usual=40)
+            self._weigh(data, "state text", self.names[:count], names[:count], ZERO_SHOT_WEIGHTS, usual=20)
+
+    def _weigh(
+        self,
+        data: TrainingData,
+        name: str,
+        target: Tensor,
+        term: Tensor,
+        weights: Sequence[float],
+        usual: float,
+    ) -> None:
+        """Leave in `target` the multiple of `term` that validates best."""
 
         def with_weight(weight: float) -> float:
-            self.names = weight * names
+            target.copy_(weight * term)
             return validate(self, data)
 
-        self.names = choose(self, data, "text", ZERO_SHOT_WEIGHTS, with_weight, usual=20) * names
+        target.copy_(choose(self, data, name, weights, with_weight, usual) * term)
 
     def parameters_by_loss(self) -> dict[str, list[nn.Parameter]]:
         return {"discriminator": list(self.discriminator.parameters())} if self.config.loss.beta else {}
