@@ -16,7 +16,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def run_blocks(page, folder):
-    """Runs each block of `scen` commands or of Python, and returns what they print."""
+    """Runs each block of `scen` commands or of Python, and returns what they print. Training is on `fast`."""
     blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
     blocks = [
         (language, code) for language, code in blocks if language == "python" or code.startswith("scen ")
@@ -25,6 +25,7 @@ def run_blocks(page, folder):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     printed = ""
     for language, code in blocks:
+        code = re.sub(r"^scen (train|search|compare) ", r"\g<0>--preset fast ", code, flags=re.MULTILINE)
         command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
         result = subprocess.run(
             command, cwd=folder, env=environment, capture_output=True, text=True, check=False
@@ -49,13 +50,15 @@ def test_the_walkthrough(tmp_path):
     draw_demo(tmp_path / "drawn")
     for image in (tmp_path / "drawn/images").iterdir():
         state, object_, number = image.name.split("-")
-        (folder := tmp_path / "photos" / f"{state}_{object_}").mkdir(parents=True, exist_ok=True)
-        image.rename(folder / number)
+        if part := ("photos" if number < "07" else "new-photos" if number < "08" else None):
+            (folder := tmp_path / part / f"{state}_{object_}").mkdir(parents=True, exist_ok=True)
+            image.rename(folder / number)
     named = re.findall(
         r"^photos/red_star/\S+ (\w+ \w+) ", run_blocks("docs/walkthrough.md", tmp_path), re.MULTILINE
     )
     assert named.count("red star") > len(named) / 2
     assert (tmp_path / "scen-report.html").exists()
+    assert (tmp_path / "review.csv").read_text().startswith("image,state,object")
 
 
 @pytest.mark.slow
@@ -69,10 +72,12 @@ def test_the_page_on_own_methods(tmp_path, photos):
 
 def test_the_table_of_config_keys_is_true():
     rows = re.findall(
-        r"^\| `(\w+\.\w+)` \| (\S+) \| (\S+) \| .+ \|$", (ROOT / "docs/training.md").read_text(), re.MULTILINE
+        r"^\| `(\w+\.\w+)` \| (\S+) \| (\S+) \| (\S+) \| .+ \|$",
+        (ROOT / "docs/training.md").read_text(),
+        re.MULTILINE,
     )
     assert {key for key, *_ in rows} == flatten(resolve().model_dump()).keys() - {"method"}
-    for column, preset in enumerate(("default", "paper"), start=1):
+    for column, preset in enumerate(("default", "fast", "paper"), start=1):
         assert resolve(
             "paper-cgqa", {row[0]: None if row[column] == "null" else row[column] for row in rows}
         ) == resolve(preset)

@@ -136,7 +136,7 @@ def publish_runs(runner: Runner, run_ids: Sequence[str], label: str | None = Non
 
 
 def make_latest(runner: Runner, name: str, run: Run) -> None:
-    mark_latest(runner.store, name, [run])
+    mark_latest(runner.store, name, run)
 
 
 def publish_group(runner: Runner, name: str, kind: str, members: Mapping[str, Sequence[str]]) -> None:

@@ -7,7 +7,9 @@ import torch
 from scen.calibration.choices import acceptance_on
 from scen.calibration.final import Label, calibrate_final, complete_label, implied_unseen_share, translate
 from scen.calibration.model import CalibratedModel
+from scen.datasets.assembly import MAX_PAIRS, MAX_WORDS
 from scen.datasets.dataset import PartialRow, open_dataset, read_partial, read_samples
+from scen.errors import ScenError
 from scen.methods.data import Examples, TrainingData
 from scen.pairs import SPLITS, Vocabulary
 from scen.records import digest
@@ -85,5 +87,10 @@ def _vocabulary(earlier: Vocabulary, names: list[tuple[str, str]]) -> tuple[Voca
     """The earlier words with any new ones, and each of these pairs' ids. All of them are seen."""
     states = tuple(sorted({*earlier.states, *(state for state, _ in names)}))
     objects = tuple(sorted({*earlier.objects, *(object_ for _, object_ in names)}))
+    if max(len(states), len(objects)) > MAX_WORDS or len(states) * len(objects) > MAX_PAIRS:
+        raise ScenError(
+            f"With its partly labelled rows, the dataset has {len(states):,} states and {len(objects):,} objects. "
+            f"The limits are {MAX_WORDS:,} of each and {MAX_PAIRS:,} combinations. Merge or remove rare names."
+        )
     ids = torch.tensor(Vocabulary(states=states, objects=objects, seen=()).ids(names))
     return Vocabulary(states=states, objects=objects, seen=ids.unique().tolist()), ids

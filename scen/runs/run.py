@@ -118,10 +118,8 @@ def latest_run(store: Store, name: str) -> Run | None:
     return finished_run(store, latest.run_id) if latest else None
 
 
-def mark_latest(store: Store, name: str, runs: list[Run]) -> None:
-    """Of several seeds, the best on validation."""
-    best = max(runs, key=lambda run: run.val_score)
-    store.write(latest_key(name), Latest(run_id=best.run_id))
+def mark_latest(store: Store, name: str, run: Run) -> None:
+    store.write(latest_key(name), Latest(run_id=run.run_id))
 
 
 def run_ids(store: Store) -> list[str]:

@@ -119,7 +119,7 @@ def test_runs_are_found_by_id_prefix_or_latest(store, photos, quick):
     assert {
         find_run(store, name).run_id for name in (run.run_id, run.run_id[:4], "latest", "latest:tiny")
     } == {run.run_id}
-    mark_latest(store, "second", [train_run(store, run.plan, 1, CPU)])
+    mark_latest(store, "second", train_run(store, run.plan, 1, CPU))
     for name, message in (
         ("latest", "second, tiny"),
         (run.config_id, "matches 2 runs"),
