@@ -71,7 +71,7 @@ class Ledger:
 
     def publish(self) -> None:
         """Whoever began to publish meanwhile may have had more rows, and this must not leave fewer."""
-        location, key = self._store.location, f"tags/{self._run_id}/publisher"
+        location, key = self._store.location, f"tags/{self._run_id}/publisher.txt"
         location.write(key, uuid.uuid4().hex.encode())
         before = None
         while before != (before := location.read(key)):

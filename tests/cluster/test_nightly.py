@@ -68,7 +68,7 @@ def test_the_schedule_trains_from_s3_and_then_does_only_what_is_new(cluster, rel
     (more / "labels.csv").write_text((photos / "labels.csv").read_text() + "new.png,red,block,val\n")
     cluster.upload(more, "photos")
     jobs = fire(cluster)
-    assert kinds(jobs) == ["extract", "train", "evaluate"]
+    assert kinds(jobs) == ["extract", "train", "gate"]
     assert fetched(relay, "photos/") == ["labels.csv", "new.png"]
     assert old_shard not in fetched(relay, "nightly-store/images/data/")
     assert extracted(cluster, jobs[0]) == 1
@@ -78,4 +78,4 @@ def test_the_schedule_trains_from_s3_and_then_does_only_what_is_new(cluster, rel
         **elsewhere,
     )
     new = jobs[1]["name"].removeprefix("train ")
-    assert {row["run_id"]: row["images"] for row in scored} == {first["run_id"]: 35, new: 35}
+    assert {row["run_id"]: row["images"] for row in scored} == {new: 35}

@@ -7,6 +7,7 @@ import shutil
 import boto3
 import httpx
 import pandas as pd
+import pytest
 
 from scen.results.query import query
 from scen.store.store import open_store
@@ -37,7 +38,7 @@ def test_training_from_and_to_s3_is_done_once(scen, prefect_url, bucket, photos,
     assert any(f"{rows[0]['test_auc']:.1f}" in artifact["data"] for artifact in artifacts.json())
 
 
-def test_a_new_version_scores_the_previous_model_and_test_comes_later(
+def test_a_new_version_meets_the_previous_model_and_test_comes_later(
     scen, prefect_url, quick, config_file, tmp_path
 ):
     store = open_store(str(tmp_path / "scen-store"))
@@ -48,9 +49,36 @@ def test_a_new_version_scores_the_previous_model_and_test_comes_later(
     )
     (new,) = json.loads(result.stdout)["runs"]
     sql = "SELECT DISTINCT run_id, split FROM metrics WHERE fingerprint != ?"
-    assert set(query(store, sql, [old.plan.dataset.fingerprint]).rows) == {(old.run_id, "val"), (new, "val")}
+    assert set(query(store, sql, [old.plan.dataset.fingerprint]).rows) == {(new, "val")}
+    assert re.search(rf"{new} follows the previous model.*{old.run_id}", result.stderr)
     assert "test " in scen("evaluate", "latest:tiny", PREFECT_API_URL=prefect_url).stdout
     assert query(store, "SELECT count(test_auc) FROM runs").rows == [(2,)]
+
+
+@pytest.mark.slow
+def test_a_final_model_is_promoted_and_tags(scen, prefect_url, config_file, tmp_path):
+    labels = tiny.draw(tmp_path / "tiny", each=12) / "labels.csv"
+    pd.read_csv(labels).drop(columns="split").to_csv(labels, index=False)
+    server = {"PREFECT_API_URL": prefect_url}
+    trained = scen("train", "tiny", "--config", config_file, "--promote", "--json", **server)
+    (held_out,), final = (json.loads(trained.stdout)[key] for key in ("runs", "final"))
+    assert f"`latest` predicts with the final model, {final}" in trained.stderr
+    assert f"{final} is production:tiny" in trained.stderr
+    artifacts = httpx.post(
+        f"{prefect_url}/artifacts/filter", json={"artifacts": {"key": {"any_": ["scen-final"]}}}
+    )
+    assert any(final in artifact["data"] for artifact in artifacts.json())
+    refitted = scen("refit", held_out, **server)
+    assert held_out in refitted.stdout and final in refitted.stderr
+
+    (tmp_path / "tiny/bad.jpg").write_text("no image")
+    tagged = scen("tag", "production:tiny", "tiny", "--precision", "100%", "--json", **server)
+    counts = {"images": 145, "new": 144, "unchanged": 0, "unreadable": 1}
+    assert json.loads(tagged.stdout) == {"run_id": final, **counts}
+    assert "bad.jpg: is not a JPEG" in tagged.stderr
+    assert tagged.stderr.count("cannot be met") == 1
+    tags = pd.read_parquet(tmp_path / "scen-store/results/tags")
+    assert (len(tags), tags.accepted.any()) == (3 * 144, False)
 
 
 def test_a_table_without_a_split_is_scored_whole_but_for_trained_images(
