@@ -13,7 +13,7 @@ def pool(maps: Tensor) -> Tensor:  # [B, C, H, W] -> [B, 2C or 4C]
     centre = (-(rows[:, None] ** 2 + columns**2) / (2 * CENTRE_WIDTH**2)).flatten().softmax(dim=0)
     weights = torch.stack([torch.full_like(centre, 1 / len(centre)), centre])
     places = maps.float().flatten(2).mT
-    with torch.autocast(maps.device.type, enabled=False):
+    with torch.autocast("cuda" if maps.is_cuda else "cpu", enabled=False):
         means = weights @ places
         if maps.shape[1] > NARROW:
             return means.flatten(1)
