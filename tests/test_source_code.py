@@ -85,7 +85,7 @@ def test_each_id_follows_the_code_that_shapes_its_result(tmp_path):
         "features/pooling.py": "features scores",
         "images.py": "features scores",
         "runs/cases.py": "scores",
-        "methods/probe.py": "",
+        "methods/compcos.py": "",
         "store/s3.py": "",
     }
     shutil.copytree(ROOT / "scen", tmp_path / "scen")

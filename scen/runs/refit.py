@@ -89,8 +89,8 @@ def _vocabulary(earlier: Vocabulary, names: list[tuple[str, str]]) -> tuple[Voca
     objects = tuple(sorted({*earlier.objects, *(object_ for _, object_ in names)}))
     if max(len(states), len(objects)) > MAX_WORDS or len(states) * len(objects) > MAX_PAIRS:
         raise ScenError(
-            f"With its partly labelled rows, the dataset has {len(states):,} states and {len(objects):,} objects. "
-            f"The limits are {MAX_WORDS:,} of each and {MAX_PAIRS:,} combinations. Merge or remove rare names."
+            f"With its partly labelled rows, the dataset has {len(states):,} states and {len(objects):,} "
+            f"objects. The limits are {MAX_WORDS:,} of each and {MAX_PAIRS:,} combinations. Merge rare names."
         )
     ids = torch.tensor(Vocabulary(states=states, objects=objects, seen=()).ids(names))
     return Vocabulary(states=states, objects=objects, seen=ids.unique().tolist()), ids

@@ -2,7 +2,6 @@ import pytest
 import torch
 
 import scen
-from scen.calibration.choices import calibrate
 from scen.methods.prompts import embed_words
 from scen.results.query import query
 from scen.runs.training import load_training_data
@@ -30,8 +29,9 @@ def test_siglips_text_tower_knows_colours_before_any_training(store, photos):
     guessed = (data.train.features[:, -768:] @ names[:4].T).argmax(dim=1)
     assert (guessed == data.train.pairs // 3).float().mean() > 0.6
 
-    untrained = Trainer(data, resolve("default", settings), 0).best.method
-    assert calibrate(untrained, data).method.names.any()
+    trainer = Trainer(data, resolve("default", settings), 0)
+    next(trainer.epochs())
+    assert trainer.trained().method.names.any()
 
     features = {key: value for key, value in settings.items() if key.startswith("features.")}
     zero_shot = tiny.pipeline(store, photos, features, ["val"], method="zero-shot")

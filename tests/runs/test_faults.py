@@ -73,7 +73,7 @@ def test_a_fault_at_any_write_changes_nothing(tmp_path, photos, quick, undisturb
         "runs",
         "results",
     }
-    for at in range(len(clean.changes)):
+    for at in range(len(clean.changes) - 1):  # The last removes the notice of work, which may stay.
         root = tmp_path / str(at)
         with pytest.raises(type(error)):
             pipeline(Store(Faulty(root, at, error)), photos, quick)
