@@ -50,8 +50,8 @@ class TuneConfig(Record):
     learning_rate: float | None = Field(
         None, gt=0, description="The backbone's; null for 1e-4 with batch norms, and otherwise 2e-5."
     )
-    zoom: float = Field(
-        0.15, ge=0, lt=1, description="Images are zoomed and shifted at random, by up to this share."
+    shift: float = Field(
+        0.1, ge=0, lt=1, description="Images are moved at random by up to this share of a side."
     )
 
 

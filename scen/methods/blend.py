@@ -1,45 +1,86 @@
-"""A frozen model and its tuned copy, as one method."""
+"""A frozen model, beside a copy of it and a linear head that a backbone is tuned for."""
 
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from scen.methods.choosing import choose
-from scen.methods.data import TrainingData
+from scen.methods.data import Batch, TrainingData
 from scen.methods.protocol import Method
-from scen.methods.scoring import validate
+from scen.methods.regressions import Regressions
+from scen.methods.scen.losses import joint_loss
+from scen.methods.scoring import add_word_scores, validate
+from scen.methods.standardiser import signed_root
 
-SHARES = (0.25, 0.5, 0.75, 1)
+SHARES = (0, 0.25, 0.5, 0.75, 1)
+HEAD_WEIGHTS = (0, 0.25, 0.5, 1, 2)
+HEAD_PENALTY = 0.1
 
 
 class Blend(Method[Any]):
-    """Its features are the tuned backbone's, then the frozen one's."""
+    """It scores the tuned backbone's features beside the frozen one's. A batch has only the former.
 
-    share: Tensor  # Of the tuned model in each score.
+    The copy has learnt its training images by heart, so it asks little of the backbone. The head is solved
+    before tuning and then stays, so the backbone must make features in which states and objects add up.
+    """
+
+    share: Tensor  # Of the copy, against the frozen model.
+    head_weight: Tensor
 
     def __init__(self, frozen: Method[Any], tuned: Method[Any]) -> None:
-        shape = frozen.shape.model_copy(update={"features": 2 * frozen.shape.features})
-        super().__init__(frozen.config, frozen.vocabulary, shape)
-        self.frozen, self.tuned = frozen, tuned
-        self.plausibility, self.chosen = frozen.plausibility, frozen.chosen | tuned.chosen
+        vocabulary, width = frozen.vocabulary, frozen.shape.features
+        super().__init__(frozen.config, vocabulary, frozen.shape.model_copy(update={"features": 2 * width}))
+        self.frozen, self.tuned = frozen.requires_grad_(False), tuned
+        self.plausibility, self.chosen = frozen.plausibility, dict(frozen.chosen)
+        self._counts = [len(vocabulary.states), len(vocabulary.objects)]
+        self.head = nn.Linear(width, sum(self._counts)).requires_grad_(False)
         self.register_buffer("share", torch.tensor(0.5))
+        self.register_buffer("head_weight", torch.tensor(0.5))
         self.to(frozen.seen.device)
 
     def encode(self, features: Tensor) -> Tensor:
-        tuned, frozen = features.chunk(2, dim=1)
-        return torch.stack([self.frozen.encode(frozen), self.tuned.encode(tuned)], dim=1)
+        moved, still = features.chunk(2, dim=1)
+        both = torch.stack([self.frozen.encode(still), self.tuned.encode(moved)], dim=1)
+        self._encoded_shape = both.shape[1:]
+        return torch.cat([both.flatten(1), self.head(signed_root(moved))], dim=1)
 
     def score(self, encoded: Tensor, pairs: Tensor) -> Tensor:
-        frozen, tuned = self.frozen.score(encoded[:, 0], pairs), self.tuned.score(encoded[:, 1], pairs)
-        return (1 - self.share) * frozen + self.share * tuned
+        both, words = encoded[:, : -sum(self._counts)], encoded[:, -sum(self._counts) :]
+        frozen, tuned = both.unflatten(1, self._encoded_shape).unbind(1)
+        blended = (1 - self.share) * self.frozen.score(frozen, pairs) + self.share * self.tuned.score(
+            tuned, pairs
+        )
+        return blended + self.head_weight * add_word_scores(words, pairs, self._counts[1])
+
+    def solve_head(self, features: Tensor, pairs: Tensor) -> None:
+        """On what the backbone gives for some training images, before it is tuned."""
+        targets = torch.searchsorted(self.seen, pairs)
+        loss = partial(joint_loss, seen=self.seen, targets=targets, smoothing=0)
+        self.head.load_state_dict(Regressions(signed_root(features), self._counts, loss).solve(HEAD_PENALTY))
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        losses = self.tuned.losses(batch)
+        states, objects = self.head(signed_root(batch.features)).split(self._counts, dim=1)
+        head = joint_loss(states, objects, self.seen, batch.targets, smoothing=0)
+        return losses | {"total": losses["total"] + head, "linear_head": head}
+
+    def parameters_by_loss(self) -> dict[str, list[nn.Parameter]]:
+        return self.tuned.parameters_by_loss()
 
     def finish(self, data: TrainingData) -> None:
-        def with_share(share: float) -> float:
-            self.share.fill_(share)
-            return validate(self, data)
+        self.share.fill_(0.5)
+        for name, weight, options in (
+            ("head", self.head_weight, HEAD_WEIGHTS),
+            ("share", self.share, SHARES),
+        ):
 
-        self.share.fill_(choose(self, data, "tuned share", SHARES, with_share, usual=0.5))
+            def with_weight(value: float, weight: Tensor = weight) -> float:
+                weight.fill_(value)
+                return validate(self, data)
+
+            weight.fill_(choose(self, data, f"tuned {name}", options, with_weight, usual=0.5))
 
     def word_embeddings(self) -> Tensor | None:
         return self.frozen.word_embeddings()

@@ -12,6 +12,15 @@ def sample(features: Tensor, most: int = _STATISTICS_ROWS) -> Tensor:
     return features[:: 1 + len(features) // most]
 
 
+def signed_root(features: Tensor) -> Tensor:
+    """The signed square root, which tames the long tails of pooled activations."""
+    root = features.detach().abs().sqrt_().copysign_(features.detach())
+    if not features.requires_grad:
+        return root
+    # The true slope is infinite at 0, and one such feature would swamp a tuned backbone's gradient.
+    return root + (features - features.detach()) / (2 * root.abs().clamp(min=0.1))
+
+
 def mean_and_scale(features: Tensor) -> tuple[Tensor, Tensor]:  # [N, F] -> [F], [F]
     spread, mean = torch.std_mean(features, dim=0, correction=0)
     # The floor keeps a nearly constant feature from being blown up into noise.

@@ -7,7 +7,6 @@ from tempfile import TemporaryFile
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import affine_grid, grid_sample
 
 from scen import progress
 from scen.devices import available_cores
@@ -49,10 +48,10 @@ class DecodedImages:
         return torch.from_numpy(pixels).to(rows.device)
 
 
-def augment(pixels: Tensor, side: int, zoom: float) -> Tensor:  # [B, S, S, 3] -> [B, side, side, 3]
-    """Each image zoomed and shifted a little. Colour, sharpness and direction may be states, so they stay."""
-    chance = zoom * (2 * torch.rand(len(pixels), 3, device=pixels.device) - 1)
-    scale = (1 + chance[:, 0, None, None]) * torch.eye(2, device=pixels.device)
-    grid = affine_grid(torch.cat([scale, chance[:, 1:, None]], dim=2), [len(pixels), 3, side, side], False)
-    planes = grid_sample(pixels.permute(0, 3, 1, 2).float(), grid, padding_mode="border", align_corners=False)
-    return planes.permute(0, 2, 3, 1).contiguous()
+def shifted(pixels: Tensor, share: float) -> Tensor:  # [B, S, S, 3] -> the same
+    """Each image moved by whole pixels. Colour, sharpness, size and direction may be states, so they stay."""
+    count, side, device = len(pixels), pixels.shape[1], pixels.device
+    most = round(share * side)
+    moves = torch.randint(-most, most + 1, (2, count, 1), device=device)
+    rows, columns = (torch.arange(side, device=device) + moves).clamp(0, side - 1)
+    return pixels[torch.arange(count, device=device)[:, None, None], rows[:, :, None], columns[:, None]]

@@ -14,15 +14,17 @@ from scen.features.extractor import Extractor, unpacked
 from scen.features.photo_size import typical_side
 from scen.methods.blend import Blend
 from scen.methods.scoring import validation_figures
+from scen.methods.standardiser import sample
 from scen.store.store import Store
 from scen.training.loop import Loop
 from scen.training.model import Model, Trained
 from scen.training.step import Step
 from scen.training.trainer import Trainer
 from scen.tuning.backbones import Tuned, with_tuned_features
-from scen.tuning.images import DecodedImages, augment
+from scen.tuning.images import DecodedImages, shifted
 
 HEAD_RATE = 0.1  # Of train.learning_rate, as the method is trained already and batches are small.
+_ROWS_FOR_HEAD = 16_384
 _STRIDE = 32
 
 
@@ -46,14 +48,21 @@ class TuningLoop(Loop):
         backbone = _trainable(images, tune).to(data.train.pairs.device)
         self._averaged = copy.deepcopy(backbone)
         accelerate(backbone)
-        method = copy.deepcopy(frozen.live.method)  # It has the networks that only training needs.
-        method.load_state_dict(self.frozen.method.state_dict(), strict=False)
-        live = Model(method, _moving(backbone))
-        scored = Model(copy.deepcopy(self.frozen.method), _moving(self._averaged))
+        averaged = copy.deepcopy(self.frozen.method)
+        learner = copy.deepcopy(frozen.live.method)  # It has the networks that only training needs.
+        learner.load_state_dict(self.frozen.method.state_dict(), strict=False)
+        blend = Blend(self.frozen.method, learner)
+        live = Model(blend, _moving(backbone))
+        scored = Model(Blend(self.frozen.method, averaged), _moving(self._averaged))
         pixels = DecodedImages(images.store, images.extractor, images.train)
+        rows = sample(torch.arange(len(images.train), device=data.train.pairs.device), _ROWS_FOR_HEAD)
+        with torch.no_grad():
+            features = torch.cat([backbone(pixels[part]) for part in rows.split(tune.batch_size)])
+        blend.solve_head(features, data.train.pairs[rows])
+        scored.load_state_dict(live.state_dict(), strict=False)
 
         def features_of(rows: Tensor) -> Tensor:
-            features: Tensor = backbone.backbone(augment(pixels[rows], backbone.backbone.size, tune.zoom))
+            features: Tensor = backbone(shifted(pixels[rows], tune.shift))
             return features
 
         schedule = tune.model_dump(include={"epochs", "min_steps", "batch_size"})
@@ -77,7 +86,7 @@ class TuningLoop(Loop):
         store, extractor, _, contents = self._images
         features = with_tuned_features(store, extractor, self._averaged, contents, self.data.val.features)
         data = self.data._replace(val=self.data.val._replace(features=features))
-        method = Blend(self.frozen.method, self.scored.method)
+        method = self.scored.method
         method.finish(data)
         return Trained(method, data, self._averaged.changes())
 

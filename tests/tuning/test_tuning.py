@@ -10,7 +10,7 @@ from scen.runs.refit import refit_run
 from scen.runs.training import load_training_data, train_run
 from scen.settings import resolve
 from scen.store.store import open_store
-from scen.tuning.images import DecodedImages, augment
+from scen.tuning.images import DecodedImages, shifted
 from scen.tuning.loop import TuningLoop
 from scen.tuning.tuner import start_training
 from tests import tiny
@@ -117,8 +117,9 @@ def test_decoded_images_come_back_by_row(tuned):
 def test_augmentation_keeps_colour_and_direction():
     pixels = torch.zeros(50, 32, 32, 3)
     pixels[:, :, :16] = torch.tensor([200.0, 30, 10])
-    moved = augment(pixels, 24, 0.15)
-    torch.testing.assert_close(moved[:, :, 0], pixels[:, :24, 0])
+    moved = shifted(pixels, 0.3)
+    torch.testing.assert_close(moved[:, :, 0], pixels[:, :, 0])
+    assert torch.equal(moved.unique(), pixels.unique())
     assert not moved[:, :, -1].any() and len(moved.sum(dim=(1, 2, 3)).unique()) > 10
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from scen.methods.configs import ModelConfig
-from scen.methods.standardiser import mean_and_scale, principal_axes, sample
+from scen.methods.standardiser import mean_and_scale, principal_axes, sample, signed_root
 
 _ROWS_FOR_AXES = 6144
 
@@ -28,7 +28,7 @@ class Classifiers(nn.Module):
     @torch.no_grad()
     def fit_statistics(self, features: Tensor) -> None:  # [N, F], training rows only
         if self.config.standardise:
-            self.mean, self.scale = mean_and_scale(_compress(sample(features)))
+            self.mean, self.scale = mean_and_scale(signed_root(sample(features)))
         if self.axes:
             rows = self._standardise(sample(features, _ROWS_FOR_AXES))
             self.axes.weight.copy_(principal_axes(rows - rows.mean(dim=0), self.inputs))
@@ -50,7 +50,7 @@ class Classifiers(nn.Module):
         return self.axes(inputs) if self.axes else inputs
 
     def _standardise(self, features: Tensor) -> Tensor:
-        return (_compress(features) - self.mean).div_(self.scale) if self.config.standardise else features
+        return (signed_root(features) - self.mean).div_(self.scale) if self.config.standardise else features
 
     def forward(self, features: Tensor) -> Tensor:  # [B, F] -> [B, S + O]
         """A pair scores its state's entry plus its object's: log p(state) + log p(object) + a constant."""
@@ -63,15 +63,6 @@ class Classifiers(nn.Module):
         return self.state_classifier(self.state_encoder(inputs)), self.object_classifier(
             self.object_encoder(inputs)
         )
-
-
-def _compress(features: Tensor) -> Tensor:
-    """The signed square root, which tames the long tails of pooled activations."""
-    root = features.detach().abs().sqrt_().copysign_(features.detach())
-    if not features.requires_grad:
-        return root
-    # The true slope is infinite at 0, and one such feature would swamp a tuned backbone's gradient.
-    return root + (features - features.detach()) / (2 * root.abs().clamp(min=0.1))
 
 
 def _encoder(features: int, config: ModelConfig) -> nn.Module:
