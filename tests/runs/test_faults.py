@@ -52,6 +52,12 @@ def tables(root):
     }
 
 
+@pytest.fixture
+def quick(quick):
+    """Solving the linear path is most of so small a run."""
+    return quick | {"model.linear": False}
+
+
 @pytest.fixture(autouse=True)
 def checkpoint_every_epoch(monkeypatch):
     monkeypatch.setenv("SCEN_CHECKPOINT_SECONDS", "0")

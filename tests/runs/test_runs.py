@@ -143,9 +143,10 @@ def test_a_users_list_is_the_open_world(tmp_path, store, photos, quick):
 
 def test_force_with_the_same_weights_publishes_the_new_calibration(store, photos, quick, monkeypatch):
     first = tiny.pipeline(store, photos, quick)
-    monkeypatch.setattr("scen.evaluation.curve.Sweep.best_bias", lambda _: 0.125)
+    assert first.calibration["open"].bias
+    monkeypatch.setattr("scen.calibration.choices.doubt", lambda _: 1)
     assert tiny.pipeline(store, photos, quick, ["val"], force_id="again").weights == first.weights
-    assert query(store, "SELECT DISTINCT split, bias FROM metrics").rows == [("val", 0.125)]
+    assert query(store, "SELECT DISTINCT split, bias FROM metrics").rows == [("val", 0)]
 
 
 def test_a_fix_to_a_metric_reaches_a_stored_run(store, photos, quick, monkeypatch):

@@ -17,6 +17,8 @@ from tests import tiny
 
 @pytest.fixture
 def search(store, photos, quick):
+    quick = quick | {"model.linear": False}  # With it, every trial gets these images right.
+
     def run(trials, spec=None, deadline=None):
         start = tiny.prepare(store, photos, quick)
         space = parse_space(spec, resolve("default", quick))
