@@ -14,6 +14,7 @@ from scen.evaluation.shortlist import Scorer
 MOST_IMAGES = 16_384  # Of training's and of the held-out ones, a model keeps a sample of at most this many.
 TURNED_AWAY = 0.05  # The share of held-out images that count as unfamiliar.
 _POINTS = 100
+_Z = 1.28  # The bound holds nine times in ten.
 
 
 class Curve(NamedTuple):
@@ -21,7 +22,7 @@ class Curve(NamedTuple):
 
     probability: Tensor
     precision: Tensor
-    assured: Tensor  # The precision less a standard error, so that a few lucky images promise nothing.
+    assured: Tensor  # The precision's lower bound, so that a few lucky images promise nothing.
     coverage: Tensor
 
 
@@ -36,8 +37,11 @@ class Acceptance(NamedTuple):
     best: Tensor  # [N, 2], the logit of the best pair of each kind.
     totals: Tensor  # [N, 2], the log of the sum over that kind.
     right: Tensor  # [N, 2], whether that best pair is the true one.
-    is_seen: Tensor  # [N]
+    weights: Tensor  # [N, 2], each image's share of its own kind, and 0 of the other.
     familiar: Tensor  # [N]
+    # The share of images in use that show a pair too rare to have been labelled. Held-out pairs are far
+    # commoner and easier, so they vouch for none of these, which count as wrong.
+    rare_share: Tensor
 
     def is_familiar(self, outputs: Tensor) -> Tensor:  # [B, T] -> [B]
         return _nearest(outputs, self.references) >= self.least_cosine
@@ -47,20 +51,18 @@ class Acceptance(NamedTuple):
         bias = self.best.new_tensor([0, calibration.bias / calibration.temperature])
         best, kind = (self.best + bias).max(dim=1, keepdim=True)
         probability = (best[:, 0] - (self.totals + bias).logsumexp(dim=1)).exp()
-        share, seen = min(max(calibration.unseen_share, 1e-9), 1 - 1e-9), self.is_seen.double()
-        weights = (1 - share) * seen / seen.sum().clamp(min=1) + share * (1 - seen) / (1 - seen).sum().clamp(
-            min=1
-        )
-        weights = weights / weights.sum()
+        share = min(max(calibration.unseen_share, 1e-9), 1 - 1e-9)  # The images may be of one kind only.
+        weights = self.weights @ self.weights.new_tensor([1 - share, share])
+        vouched = self.weights @ self.weights.new_tensor([1 - share, max(share - float(self.rare_share), 0)])
+        right = vouched * self.right.gather(1, kind)[:, 0] / weights.sum()
 
         order = probability.argsort(descending=True, stable=True)
         order = order[self.familiar[order]]
-        weights, right, probability = weights[order], self.right.gather(1, kind)[order, 0], probability[order]
+        weights, probability = weights[order] / weights.sum(), probability[order]
         coverage = weights.cumsum(0)
-        precision = (weights * right).cumsum(0) / coverage
+        precision = right[order].cumsum(0) / coverage
         count = coverage.square() / weights.square().cumsum(0)  # As many images of equal weight.
-        error = (precision * (1 - precision) / count + 1 / (4 * count.square())).sqrt()
-        assured = (precision + 1 / (2 * count) - error) / (1 + 1 / count)  # Wilson's bound.
+        assured = _wilson_bound(precision, count)
         ends = probability != torch.cat([probability[1:], probability.new_tensor([-1])])  # Ties go together.
         return Curve(probability[ends], precision[ends], assured[ends], coverage[ends])
 
@@ -88,10 +90,25 @@ def measure_acceptance(
         for pairs in (decision.seen, decision.unseen)
     ]
     right = torch.cat([kind.pairs for kind in shortlist], dim=1) == truth.pairs[:, None]
+    weights = normalize(torch.stack([truth.is_seen, ~truth.is_seen], dim=1).double(), p=1, dim=0)
     cosines = _nearest(outputs, references)
     least = cosines.quantile(TURNED_AWAY, interpolation="lower")
     return Acceptance(
-        references, least, best, torch.stack(totals, dim=1), right, truth.is_seen, cosines >= least
+        references,
+        least,
+        best,
+        torch.stack(totals, dim=1),
+        right,
+        weights,
+        cosines >= least,
+        least.new_zeros(()),
+    )
+
+
+def _wilson_bound(share: Tensor, count: Tensor) -> Tensor:
+    prior = _Z**2 / count
+    return (share + prior / 2 - (prior * share * (1 - share) + prior**2 / 4).clamp(min=0).sqrt()) / (
+        1 + prior
     )
 
 

@@ -17,10 +17,13 @@ LEAST_UNSEEN_SHARE = 0.05  # So that a set with many images of every pair still 
 Label = tuple[tuple[str, ...], tuple[str, ...]]  # The acceptable states and objects. Empty for any.
 
 
-def implied_unseen_share(pairs: Tensor) -> float:
-    """Good and Turing's estimate: the share of images whose pair occurs once."""
-    once = int((pairs.unique(return_counts=True)[1] == 1).sum())
-    return min(max(once / len(pairs), LEAST_UNSEEN_SHARE), 0.5)
+def rare_share(pairs: Tensor) -> float:
+    """Good and Turing's estimate of how often a new image shows none of these: the share that occur once."""
+    return int((pairs.unique(return_counts=True)[1] == 1).sum()) / len(pairs)
+
+
+def expected_share(rare: float) -> float:
+    return min(max(rare, LEAST_UNSEEN_SHARE), 0.5)
 
 
 def complete_label(
@@ -53,7 +56,7 @@ def _places(given: tuple[str, ...], known: tuple[str, ...]) -> list[int]:
 
 
 def calibrate_final(
-    method: Method[Any], data: TrainingData, held_out: CalibratedModel, acceptance: Acceptance, share: float
+    method: Method[Any], data: TrainingData, held_out: CalibratedModel, acceptance: Acceptance, rare: float
 ) -> CalibratedModel:
     vocabulary, earlier = method.vocabulary, held_out.method
     ruled_out = set(range(earlier.vocabulary.pair_count)) - {
@@ -67,8 +70,10 @@ def calibrate_final(
         method,
         open_world_prior(method, earlier.chosen.get("plausibility", 0)),
         feasible,
-        {world: each.expecting(share) for world, each in held_out.calibration.items()},
-        acceptance._replace(references=references_of(method, data.train.features)),
+        {world: each.expecting(expected_share(rare)) for world, each in held_out.calibration.items()},
+        acceptance._replace(
+            references=references_of(method, data.train.features), rare_share=torch.tensor(rare)
+        ),
     )
 
 

@@ -59,7 +59,7 @@ def _least_probability(model: CalibratedModel, calibration: Calibration, precisi
         "A precision of %g cannot be met, so no answer is accepted. The most that this model's %d held-out "
         "images can vouch for is %.2f.",
         precision,
-        len(model.acceptance.is_seen),
+        len(model.acceptance.familiar),
         math.floor(100 * float(curve.assured.max())) / 100,
     )
     return math.inf

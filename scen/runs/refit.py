@@ -5,7 +5,14 @@ from collections import defaultdict
 import torch
 
 from scen.calibration.choices import acceptance_on
-from scen.calibration.final import Label, calibrate_final, complete_label, implied_unseen_share, translate
+from scen.calibration.final import (
+    Label,
+    calibrate_final,
+    complete_label,
+    expected_share,
+    rare_share,
+    translate,
+)
 from scen.calibration.model import CalibratedModel
 from scen.datasets.assembly import MAX_PAIRS, MAX_WORDS
 from scen.datasets.dataset import PartialRow, open_dataset, read_partial, read_samples
@@ -32,9 +39,10 @@ def refit_run(
     dataset = open_dataset(store, plan.dataset)
     train, val, test = (read_samples(store, dataset, split) for split in SPLITS)
     pairs = torch.cat([torch.from_numpy(each.pairs) for each in (train, val, test)]).to(device)
-    share, partial = implied_unseen_share(pairs), read_partial(store, dataset)
+    rare, partial = rare_share(pairs), read_partial(store, dataset)
 
-    names = [*map(run.vocabulary.names, pairs.tolist()), *_completed(store, run, held_out, partial, share)]
+    names = list(map(run.vocabulary.names, pairs.tolist()))
+    names += _completed(store, run, held_out, partial, expected_share(rare))
     vocabulary, ids = _vocabulary(run.vocabulary, names)
     contents = [*train.contents, *val.contents, *test.contents, *(row.content for row in partial)]
     everything = Examples(frozen_features(store, plan, contents, device), ids.to(device))
@@ -55,7 +63,7 @@ def refit_run(
     scored = Examples(features_for(store, plan, held_out, val.contents + test.contents), pairs[trained_on:])
     acceptance = acceptance_on(held_out, everything.features[:trained_on], scored)
     trained = trainer.trained()
-    model = calibrate_final(trained.method, data, held_out, acceptance, share)
+    model = calibrate_final(trained.method, data, held_out, acceptance, rare)
     inherited = {name: getattr(run, name) for name in ("history", "best_epoch", "cautions")}
     final, weights = record(
         plan, run.seed, trained, model, force_id=force_id, held_out=run.run_id, **inherited

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 import scen
 from scen.errors import ScenError
@@ -43,6 +44,15 @@ def test_accepted_answers_are_right_as_often_as_asked(model):
     right, accepted = traffic(model, precision=0.85, unseen_share=0.1)
     assert right.mean() < 0.75 and accepted.mean() > 0.2
     assert 0.83 < right[accepted].mean() < 0.93
+
+
+def test_pairs_too_rare_to_be_labelled_count_as_wrong(model):
+    acceptance, calibration = model.model.acceptance, model.model.calibration["open"].expecting(1)
+    usual, halved = (
+        acceptance._replace(rare_share=torch.tensor(rare)).curve(calibration).precision[-1]
+        for rare in (0, 0.5)
+    )
+    assert usual > 0.3 and halved == pytest.approx(usual / 2)
 
 
 def test_fewer_candidates_do_not_make_answers_acceptable(model):

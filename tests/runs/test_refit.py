@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import scen
-from scen.calibration.final import implied_unseen_share
+from scen.calibration.final import expected_share, rare_share
 from scen.datasets.source import Source
 from scen.pipeline import commands
 from scen.pipeline.parameters import Training
@@ -78,5 +78,5 @@ def test_a_final_model_learns_words_that_only_partial_rows_have(store, photos, q
 
 
 def test_the_unseen_share_is_that_of_pairs_which_occur_once():
-    assert implied_unseen_share(torch.tensor([1, 2, 3, 3, 3, 3, 3, 3, 4, 4])) == 0.2
-    assert implied_unseen_share(torch.tensor([1, 1, 2, 2])) == 0.05
+    assert expected_share(rare_share(torch.tensor([1, 2, 3, 3, 3, 3, 3, 3, 4, 4]))) == 0.2
+    assert expected_share(rare_share(torch.tensor([1, 1, 2, 2]))) == 0.05
