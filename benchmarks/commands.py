@@ -62,7 +62,7 @@ def latency(setting: Setting) -> None:
 _EVALUATE = """
 import sys, torch
 from scen.runs.evaluation import evaluate_run
-from scen.runs.run import find_run
+from scen.runs.references import find_run
 from scen.store.store import open_store
 store = open_store(sys.argv[1])
 run = find_run(store, "latest")

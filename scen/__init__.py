@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from scen.config import RunConfig, TrainConfig, TrainedConfig
     from scen.evaluation.matrix import score
     from scen.evaluation.metrics import Metrics
+    from scen.inference.answers import Prediction
     from scen.inference.fitting import fit
     from scen.inference.loading import load
-    from scen.inference.predictor import Prediction, Predictor
+    from scen.inference.predictor import Predictor
     from scen.methods.choosing import choose
     from scen.methods.data import Batch, TrainingData
     from scen.methods.protocol import Method
@@ -46,7 +47,7 @@ _MODULES = {
     "Batch": "methods.data",
     "Method": "methods.protocol",
     "Metrics": "evaluation.metrics",
-    "Prediction": "inference.predictor",
+    "Prediction": "inference.answers",
     "Predictor": "inference.predictor",
     "Record": "records",
     "RunConfig": "config",

@@ -77,7 +77,7 @@ def pipeline(store, dataset, settings, splits=("val", "test"), force_id=None, **
     from scen.pipeline import commands
     from scen.pipeline.parameters import Training
     from scen.pipeline.runner import Runner
-    from scen.runs.run import find_run
+    from scen.runs.references import find_run
 
     runner = Runner(store)
     runner.id = force_id

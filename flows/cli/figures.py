@@ -16,7 +16,8 @@ def is_group(store: "Store", name: str) -> bool:
 
 def run_with_figures(store: "Store", reference: str) -> str:
     """The run's id, unless the tables' figures under it are by now those of another model."""
-    from scen.runs.run import held_out_run, published_run
+    from scen.runs.references import published_run
+    from scen.runs.run import held_out_run
 
     run = published_run(store, reference)
     held_out_run(store, run)

@@ -107,9 +107,8 @@ def measure_acceptance(
 
 def _wilson_bound(share: Tensor, count: Tensor) -> Tensor:
     prior = _Z**2 / count
-    return (share + prior / 2 - (prior * share * (1 - share) + prior**2 / 4).clamp(min=0).sqrt()) / (
-        1 + prior
-    )
+    error = (prior * share * (1 - share) + prior**2 / 4).clamp(min=0).sqrt()
+    return (share + prior / 2 - error) / (1 + prior)
 
 
 def _nearest(outputs: Tensor, references: Tensor) -> Tensor:

@@ -24,6 +24,7 @@ from scen.methods.standardiser import sample
 PLAUSIBILITY_WEIGHTS = (0, 0.5, 1)
 # With fewer unseen pairs in validation, holding back all the others would look best.
 FEWEST_PAIRS_TO_NARROW = 10
+_ACCEPTANCE_SCORES = 200_000_000  # A huge world is judged on fewer images.
 
 
 @torch.no_grad()
@@ -51,7 +52,9 @@ def references_of(method: Method[Any], features: Tensor) -> Tensor:
 
 @torch.no_grad()
 def acceptance_on(model: CalibratedModel, trained_on: Tensor, held_out: Examples) -> Acceptance:
-    method, (features, pairs) = model.method, (sample(part, MOST_IMAGES) for part in held_out)
+    method, candidates = model.method, len(model.method.seen) + len(model.feasible)
+    most = min(MOST_IMAGES, max(2048, _ACCEPTANCE_SCORES // candidates))
+    features, pairs = (sample(part, most) for part in held_out)
     return measure_acceptance(
         references_of(method, trained_on),
         method.output_of(features),

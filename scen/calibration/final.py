@@ -30,18 +30,10 @@ def complete_label(
     model: CalibratedModel, label: Label, features: Tensor, share: float
 ) -> list[tuple[str, str]]:
     """For each image, the likeliest of the label's pairs. A word that the model lacks is taken as it is."""
-    vocabulary = model.method.vocabulary
-    states, objects = (
-        _places(*each) for each in zip(label, (vocabulary.states, vocabulary.objects), strict=True)
-    )
-    new_state, new_object = (
-        min(set(given) - set(known), default=None)
-        for given, known in zip(label, (vocabulary.states, vocabulary.objects), strict=True)
-    )
-    device, bias = features.device, model.calibration["open"].expecting(share).bias
-    pairs = (
-        (torch.tensor(states)[:, None] * len(vocabulary.objects) + torch.tensor(objects)).flatten().to(device)
-    )
+    vocabulary, bias = model.method.vocabulary, model.calibration["open"].expecting(share).bias
+    states, new_state = _places(label[0], vocabulary.states)
+    objects, new_object = _places(label[1], vocabulary.objects)
+    pairs = (states[:, None] * len(vocabulary.objects) + objects).flatten().to(features.device)
     is_seen, is_feasible = torch.isin(pairs, model.method.seen), torch.isin(pairs, model.feasible)
     unseen = is_feasible if (is_seen | is_feasible).any() else ~is_seen
     decision = model.decision("open")._replace(seen=pairs[is_seen], unseen=pairs[unseen])
@@ -50,19 +42,18 @@ def complete_label(
     return [(new_state or state, new_object or object_) for state, object_ in named]
 
 
-def _places(given: tuple[str, ...], known: tuple[str, ...]) -> list[int]:
-    wanted = set(given) if given and set(given) <= set(known) else set(known)
-    return [place for place, name in enumerate(known) if name in wanted]
+def _places(given: tuple[str, ...], known: tuple[str, ...]) -> tuple[Tensor, str | None]:
+    """The known words to choose among, and any new word. Beside a new one, the choice is free."""
+    new = min(set(given) - set(known), default=None)
+    return torch.tensor([place for place, name in enumerate(known) if new or not given or name in given]), new
 
 
 def calibrate_final(
     method: Method[Any], data: TrainingData, held_out: CalibratedModel, acceptance: Acceptance, rare: float
 ) -> CalibratedModel:
     vocabulary, earlier = method.vocabulary, held_out.method
-    ruled_out = set(range(earlier.vocabulary.pair_count)) - {
-        *earlier.vocabulary.seen,
-        *held_out.feasible.tolist(),
-    }
+    kept = {*earlier.vocabulary.seen, *held_out.feasible.tolist()}
+    ruled_out = set(range(earlier.vocabulary.pair_count)) - kept
     candidates = set(data.allowed or range(vocabulary.pair_count))
     candidates -= set(translate(ruled_out, earlier.vocabulary, vocabulary))
     _, feasible = split_candidates(candidates, vocabulary, method.seen.device)

@@ -7,7 +7,8 @@ from scen.housekeeping.garbage import sweep_shared, unused_outputs
 from scen.housekeeping.inventory import Inventory
 from scen.housekeeping.runs import check_runs, files_of_runs, latest_of
 from scen.housekeeping.sweep import Deletion, Freed, Sweep, sweeping
-from scen.runs.run import find_run, run_ids, run_key
+from scen.runs.references import find_run
+from scen.runs.run import run_ids, run_key
 from scen.store.store import Store
 
 

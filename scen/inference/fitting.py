@@ -13,7 +13,8 @@ from scen.datasets.dataset import Version
 from scen.devices import open_device, parse_devices
 from scen.errors import ScenError
 from scen.inference.export import new_export
-from scen.inference.predictor import Predictor, as_features, as_pairs
+from scen.inference.inputs import as_features, as_pairs
+from scen.inference.predictor import Predictor
 from scen.methods.catalog import method_name
 from scen.methods.data import Examples, TrainingData
 from scen.pairs import Vocabulary

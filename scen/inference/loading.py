@@ -12,7 +12,8 @@ from scen.features.network import Network
 from scen.inference.export import BACKBONE, MANIFEST, WEIGHTS
 from scen.inference.predictor import Predictor
 from scen.methods.catalog import method_name
-from scen.runs.run import Run, find_run
+from scen.runs.references import find_run
+from scen.runs.run import Run
 from scen.runs.weights import restore
 from scen.store.store import default_store, open_store, parse_manifest
 from scen.tuning.backbones import Both, load_tuned

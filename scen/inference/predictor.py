@@ -1,12 +1,10 @@
 """A trained model in use."""
 
-import difflib
 import os
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from PIL import Image
@@ -16,9 +14,10 @@ from scen.calibration.model import CalibratedModel
 from scen.datasets.files.listing import find_images
 from scen.datasets.labels.pair_lists import read_pair_list
 from scen.errors import ScenError
-from scen.evaluation.decision import Decision, Ranking, check_ranking
-from scen.evaluation.shortlist import Scorer
+from scen.evaluation.decision import Ranking, check_ranking
+from scen.inference.answers import Prediction, Ranked, answer, as_rows
 from scen.inference.deciding import Policy, make_policy
+from scen.inference.inputs import as_features, as_pairs, known_pairs
 from scen.methods.data import pair_ids
 from scen.runs.run import Run
 
@@ -27,18 +26,6 @@ if TYPE_CHECKING:
 
 Images = str | os.PathLike[str] | Image.Image | Iterable[str | os.PathLike[str] | Image.Image]
 Pairs = str | os.PathLike[str] | Iterable[tuple[str, str]]
-
-
-class Prediction(NamedTuple):
-    image: str  # Its path, or its position if it has none.
-    rank: int
-    state: str
-    object: str
-    probability: float
-    is_seen: bool
-    state_probability: float
-    object_probability: float
-    accepted: bool | None  # Only an image's first pair can be. None from a model of release 0.1.0.
 
 
 class Options(TypedDict, total=False):
@@ -71,7 +58,7 @@ class Predictor:
     def stream(self, images: Images, **options: Unpack[Options]) -> Iterator[Prediction]:
         """`predict`, a few images at a time. Unreadable images are reported together, at the end."""
         policy, topk = self._policy(**options)
-        return (row for batch in self._embed(images) for row in self._rank(*batch, policy, topk))
+        return (row for batch in self._embed(images) for row in answer(self.model, *batch, policy, topk))
 
     def predict_features(self, features: ArrayLike, **options: Unpack[Options]) -> list[Prediction]:
         """`predict` for rows of features like those that the model was trained on."""
@@ -80,11 +67,7 @@ class Predictor:
 
     def rank(self, names: list[str], features: Tensor, **options: Unpack[Options]) -> list[Prediction]:
         """`predict` for a batch that `network.embed` gave."""
-        return list(self._rank(names, features, *self._policy(**options)))
-
-    def decision(self) -> Decision:
-        """The candidates, the bias and the temperature that `predict` uses by default."""
-        return self._policy()[0].naming
+        return list(answer(self.model, names, features, *self._policy(**options)))
 
     def retrieve(self, state: str, object: str, images: Images, *, topk: int = 10) -> list[Prediction]:
         """The `topk` images that most probably show this pair."""
@@ -94,7 +77,7 @@ class Predictor:
         self, state: str, object: str, images: Images, *, topk: int = 10
     ) -> Iterator[Prediction]:
         """`retrieve`, with unreadable images reported after the ranking of the others."""
-        (pair,) = self._ids([(state, object)])
+        (pair,) = known_pairs(self.vocabulary, [(state, object)])
         wanted, is_seen = pair_ids([pair], self._device), pair in self._seen
         policy, _ = self._policy(topk=topk)
         decision = policy.naming
@@ -109,55 +92,13 @@ class Predictor:
                 scores = torch.cat(list(scorer(wanted)), dim=1).T.double() + (0 if is_seen else decision.bias)
                 ranking = Ranking(wanted.expand(len(names), 1), decision.probability(scorer, scores))
                 is_first = decision.shortlist(scorer, 1).ranked(decision.bias, 1).pairs[:, 0] == pair
-                batch = self._rows(names, features, scorer, decision, ranking, is_first)
+                batch = as_rows(self.model, names, features, Ranked(scorer, decision, ranking), is_first)
                 best = sorted([*best, *batch], key=lambda row: -row.probability)[:topk]
         except ScenError as error:
             problem = error
         yield from (row._replace(rank=rank) for rank, row in enumerate(best, 1))
         if problem:
             raise problem
-
-    def _rank(self, names: list[str], features: Tensor, policy: Policy, topk: int) -> Iterator[Prediction]:
-        decision, scorer = policy.naming, self.model.scorer(features, "open")
-        k = min(topk, len(decision.seen) + len(decision.unseen))
-        scores, pairs = decision.shortlist(scorer, k).ranked(decision.bias, k)
-        ranking = Ranking(pairs, decision.probability(scorer, scores))
-        judged = (
-            ranking.probabilities
-            if policy.judging is decision
-            else policy.judging.probability(scorer, scores)
-        )
-        return self._rows(
-            names, features, scorer, decision, ranking, judged[:, 0] >= policy.least_probability
-        )
-
-    def _rows(
-        self,
-        names: list[str],
-        features: Tensor,
-        scorer: Scorer,
-        decision: Decision,
-        ranking: Ranking,
-        sure: Tensor,
-    ) -> Iterator[Prediction]:
-        """`sure` [N] tells whose first pair is accepted, if the image is of a familiar kind."""
-        method, acceptance, count = self.model.method, self.model.acceptance, len(self.vocabulary.objects)
-        by_word = decision.word_probabilities(scorer, len(self.vocabulary.states), count)
-        parts = (
-            each.gather(1, words) for each, words in zip(by_word, method.words_of(ranking.pairs), strict=True)
-        )
-        if acceptance:
-            sure = sure & acceptance.is_familiar(method.output_of(features))
-        for name, is_sure, *columns in zip(
-            names, *(each.tolist() for each in (sure, *ranking, *parts)), strict=True
-        ):
-            for rank, (pair, probability, *own) in enumerate(zip(*columns, strict=True), 1):
-                of_state, of_object = (max(each, probability) for each in own)  # Whatever the rounding.
-                accepted = (is_sure and rank == 1) if acceptance else None
-                words = self.vocabulary.names(pair)
-                yield Prediction(
-                    name, rank, *words, probability, pair in self._seen, of_state, of_object, accepted
-                )
 
     def _embed(self, images: Images) -> Iterator[tuple[list[str], Tensor]]:
         if not self.network:
@@ -190,32 +131,5 @@ class Predictor:
         elif isinstance(pairs, str | os.PathLike):
             ids = frozenset(read_pair_list(os.fspath(pairs), self.vocabulary))
         else:
-            ids = frozenset(self._ids(as_pairs(pairs, "pairs")))
+            ids = frozenset(known_pairs(self.vocabulary, as_pairs(pairs, "pairs")))
         return self._make_policy(ids, bias, precision, unseen_share), topk
-
-    def _ids(self, pairs: list[tuple[str, str]]) -> list[int]:
-        for place, (kind, known) in enumerate(
-            (("state", self.vocabulary.states), ("object", self.vocabulary.objects))
-        ):
-            if unknown := sorted({pair[place] for pair in pairs} - set(known)):
-                nearest = ", ".join(difflib.get_close_matches(unknown[0], known, cutoff=0))
-                raise ScenError(f"The model knows no {kind} '{unknown[0]}'. The nearest are: {nearest}.")
-        return [pair for pair in self.vocabulary.ids(pairs) if pair is not None]
-
-
-def as_features(array: ArrayLike, name: str) -> Tensor:
-    rows = (
-        array.detach().float() if isinstance(array, Tensor) else torch.tensor(np.asarray(array, np.float32))
-    )
-    if rows.ndim != 2 or not rows.numel() or not rows.isfinite().all():
-        raise ScenError(
-            f"`{name}` must be finite numbers, a row for each image; its shape is {tuple(rows.shape)}."
-        )
-    return rows
-
-
-def as_pairs(pairs: Iterable[tuple[str, str]], name: str) -> list[tuple[str, str]]:
-    given = list(pairs)
-    if not given or any(np.shape(pair) != (2,) for pair in given):
-        raise ScenError(f'`{name}` must be (state, object) tuples, as in [("red", "car")].')
-    return [(str(state), str(object_)) for state, object_ in given]

@@ -9,7 +9,7 @@ from scen.datasets.source import Source
 from scen.datasets.staging import dataset_name
 from scen.pipeline.parameters import Search
 from scen.pipeline.runner import Runner
-from scen.runs.run import find_run
+from scen.runs.references import find_run
 from scen.store.activity import Work, at_work
 
 P = ParamSpec("P")

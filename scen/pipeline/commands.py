@@ -17,7 +17,8 @@ from scen.pipeline.variants import ablation_rows, compared_configs
 from scen.records import digest
 from scen.runs.cases import refuse_own_dataset
 from scen.runs.plan import Plan, can_run, own_code, plan_on
-from scen.runs.run import Run, held_out_run, require_runs
+from scen.runs.references import require_runs
+from scen.runs.run import Run, held_out_run
 from scen.search.plan import best_config_key, check_name
 from scen.search.space import parse_space
 from scen.settings import resolve

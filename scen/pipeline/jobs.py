@@ -15,7 +15,7 @@ from scen.pairs import HeldOutSplit, Split
 from scen.promotion.gate import Contest
 from scen.records import Record
 from scen.runs.plan import Plan
-from scen.runs.run import find_run
+from scen.runs.references import find_run
 from scen.search.plan import StudyPlan
 from scen.store.activity import Work, at_work
 from scen.store.store import Store

@@ -9,7 +9,8 @@ from scen.pipeline.runner import Runner
 from scen.promotion.gate import FOLDER, Contest, Ruling, Tally, rule_on_photos, rule_on_words
 from scen.promotion.moves import record_promotion, record_refusal, was_rolled_back
 from scen.runs.production import Event, Promotion, read_events, standing
-from scen.runs.run import Run, find_run, freeze_run, frozen_run, held_out_run, latest_run
+from scen.runs.references import find_run
+from scen.runs.run import Run, freeze_run, frozen_run, held_out_run, latest_run
 from scen.source_code import code_id
 
 logger = logging.getLogger("scen.steps")

@@ -17,14 +17,8 @@ from scen.pipeline.runner import Runner
 from scen.runs.finals import final_id, reusable_final
 from scen.runs.plan import Plan, make_plan
 from scen.runs.publication import label_config, publish_members, publish_run
-from scen.runs.run import (
-    Run,
-    finished_run,
-    is_evaluated,
-    mark_latest,
-    published_run,
-    reusable_run,
-)
+from scen.runs.references import published_run
+from scen.runs.run import Run, finished_run, is_evaluated, mark_latest, reusable_run
 from scen.search.plan import StudyPlan
 from scen.search.space import Space
 

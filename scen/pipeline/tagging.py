@@ -19,7 +19,8 @@ from scen.pipeline.parameters import Outcome, Tagged, Tagging
 from scen.pipeline.runner import Runner
 from scen.read_ahead import read_ahead
 from scen.runs.publication import publish_rows
-from scen.runs.run import Run, find_run
+from scen.runs.references import find_run
+from scen.runs.run import Run
 
 if TYPE_CHECKING:
     from scen.inference.tag_ledger import Ledger

@@ -8,7 +8,8 @@ from typing import Any
 from scen.records import digest
 from scen.results.schemas import Rows, table_key, to_parquet
 from scen.runs.checkpoints import remove_checkpoints
-from scen.runs.run import Evaluation, Run, Scores, find_run, finished_run, require_runs
+from scen.runs.references import find_run, require_runs
+from scen.runs.run import Evaluation, Run, Scores, finished_run
 from scen.settings import flatten
 from scen.store.store import Manifest, Store
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from scen.results.query import query
-from scen.runs.run import find_run
+from scen.runs.references import find_run
 from scen.search.study import LOST, journal_path, open_storage
 from scen.store.store import open_store
 from tests import tiny

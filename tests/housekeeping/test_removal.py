@@ -20,7 +20,8 @@ from scen.promotion.moves import retire
 from scen.results.query import query
 from scen.runs.evaluation import evaluate_run
 from scen.runs.publication import publish_members, publish_rows, publish_run
-from scen.runs.run import find_run, run_ids, run_key
+from scen.runs.references import find_run
+from scen.runs.run import run_ids, run_key
 from scen.store.activity import Work, at_work
 from scen.store.shards import feature_shards, image_shards, thumbnail_shards
 from scen.store.store import cache_folder, open_store

@@ -22,7 +22,7 @@ from scen.promotion.moves import history, record_promotion, retire, roll_back
 from scen.promotion.photos import shared_photos
 from scen.results.query import query
 from scen.runs import training
-from scen.runs.run import find_run, published_run
+from scen.runs.references import find_run, published_run
 from scen.store.store import open_store
 from scen_flows.cli import app
 from tests import tiny

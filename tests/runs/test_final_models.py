@@ -12,7 +12,8 @@ from scen.pipeline import commands
 from scen.pipeline.runner import Runner
 from scen.results.query import query
 from scen.runs.cases import select_cases
-from scen.runs.run import find_run, run_key
+from scen.runs.references import find_run
+from scen.runs.run import run_key
 from scen.store.store import open_store
 from scen_flows.cli import app
 from tests import tiny

@@ -10,7 +10,7 @@ from scen.datasets.source import Source
 from scen.pipeline import commands
 from scen.pipeline.parameters import Training
 from scen.pipeline.runner import Runner
-from scen.runs.run import find_run
+from scen.runs.references import find_run
 from tests import tiny
 
 

@@ -18,7 +18,8 @@ from scen.pipeline.variants import ablation_rows
 from scen.results.query import query
 from scen.runs.evaluation import evaluate_run
 from scen.runs.publication import publish_run
-from scen.runs.run import find_run, mark_latest, run_key
+from scen.runs.references import find_run
+from scen.runs.run import mark_latest, run_key
 from scen.runs.training import train_run
 from scen.settings import resolve
 from tests import tiny

@@ -19,7 +19,7 @@ from scen.pipeline.parameters import Training
 from scen.pipeline.runner import Runner
 from scen.results.query import query
 from scen.results.reports.report import render_report
-from scen.runs.run import find_run
+from scen.runs.references import find_run
 from scen.settings import read_settings
 from scen.store.store import open_store
 from scen_flows.cli import app

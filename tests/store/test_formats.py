@@ -15,7 +15,7 @@ from scen.results.query import query
 from scen.results.reports.report import render_report
 from scen.runs.evaluation import evaluate_run
 from scen.runs.publication import publish_run
-from scen.runs.run import find_run
+from scen.runs.references import find_run
 from scen.store.store import open_store
 
 ANSWERS = """SELECT image, rank, state, object, probability FROM predictions

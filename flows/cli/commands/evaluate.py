@@ -21,7 +21,7 @@ def evaluate(
     Example: scen evaluate latest new-photos/
     """
     from scen.runs.cases import refuse_own_dataset
-    from scen.runs.run import published_run
+    from scen.runs.references import published_run
     from scen.store.store import open_store
 
     from .. import launching, parsing

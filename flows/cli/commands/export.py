@@ -27,7 +27,7 @@ def export(
     Example: scen export latest my-model
     """
     from scen.inference.export import export
-    from scen.runs.run import find_run
+    from scen.runs.references import find_run
     from scen.store.store import open_store
 
     opened = open_store(store)

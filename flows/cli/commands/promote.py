@@ -25,7 +25,8 @@ def promote(
 
     Example: scen promote latest
     """
-    from scen.runs.run import find_run, held_out_run
+    from scen.runs.references import find_run
+    from scen.runs.run import held_out_run
     from scen.store.store import open_store
 
     from .. import launching, parsing
@@ -87,7 +88,7 @@ def models(
     from scen.promotion.moves import history
     from scen.results.query import Table
     from scen.runs.production import production_names
-    from scen.runs.run import require_runs
+    from scen.runs.references import require_runs
     from scen.store.store import open_store
 
     from ..terminal import print_as, say

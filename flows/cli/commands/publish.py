@@ -9,7 +9,7 @@ def publish(launch: Launch) -> None:
 
     Example: scen publish --store s3://bucket/scen
     """
-    from scen.runs.run import require_runs
+    from scen.runs.references import require_runs
     from scen.store.store import open_store
 
     from .. import launching

@@ -20,7 +20,7 @@ def tag(run: RunName, images: Images, choosing: Choosing, launch: Launch, method
 
     from scen.pipeline.parameters import Tagging
     from scen.pipeline.tagging import NAMED_PAIRS
-    from scen.runs.run import find_run
+    from scen.runs.references import find_run
     from scen.store.store import open_store
 
     from .. import launching
