@@ -29,7 +29,7 @@ def outcome_notes(outcome: Outcome) -> dict[str, str]:
     if outcome.final:
         notes["final"] = (
             "The figures are those of the held-out run. "
-            f"`latest` predicts with the final model, {outcome.final}, which trained on every labelled image."
+            f"The final model, {outcome.final}, trained on every labelled image. Predict with it."
         )
     if outcome.promotion:
         notes["promotion"] = outcome.promotion.sentence

@@ -13,6 +13,7 @@ def findings(rows: list[Row], partial: list[Row], lists: PairLists) -> list[str]
         *_copies(rows),
         *_conflicts([*rows, *partial]),
         *_thin_words(rows, lists),
+        *_thin_partial_words(rows, partial),
         *_empty_pairs(rows, lists),
         *_one_sided_splits(rows, lists),
     ]
@@ -66,6 +67,15 @@ def _thin_words(rows: list[Row], lists: PairLists) -> Iterator[str]:
         for kind, thin in kinds.items():
             if thin:
                 yield f"Thin classes: {counted(len(thin), noun)} with {kind}: {examples(thin)}."
+
+
+def _thin_partial_words(rows: list[Row], partial: list[Row]) -> Iterator[str]:
+    """The final model learns these too, and they are often typing mistakes."""
+    for part, noun in enumerate(("state", "object")):
+        known = {row.pair[part] for row in rows}
+        images = Counter(word for row in partial if row.pair[part] for word in names_in(row.pair[part]))
+        if thin := {word for word in images.keys() - known if images[word] < THIN_IMAGES}:
+            yield f"Thin classes: {counted(len(thin), noun)} with few images, in no split: {examples(thin)}."
 
 
 def _empty_pairs(rows: list[Row], lists: PairLists) -> Iterator[str]:

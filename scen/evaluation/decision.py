@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import reduce
+from numbers import Real
 from typing import NamedTuple
 
 import torch
@@ -13,8 +14,8 @@ from scen.evaluation.shortlist import PAIRS_PER_BLOCK, Scorer, Shortlist, shortl
 
 
 def check_share(name: str, share: float | None) -> None:
-    if share is not None and not 0 <= share <= 1:
-        raise ScenError(f"{name} is a share from 0 to 1, such as 0.9 for 90%, and it is {share}.")
+    if share is not None and not (isinstance(share, Real) and 0 <= float(share) <= 1):
+        raise ScenError(f"{name} is a share from 0 to 1, such as 0.9 for 90%, and it is {share!r}.")
 
 
 def check_ranking(topk: int, bias: float | None) -> None:

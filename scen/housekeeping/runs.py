@@ -36,7 +36,8 @@ def check_runs(sweep: Sweep, rest: Inventory, run_ids: Collection[str]) -> None:
 def needed_by_production(subject: str, name: str) -> ScenError:
     return ScenError(
         f"{subject} is needed by production:{name}, for its answers, its gate or a rollback. "
-        f"`scen models {name}` shows the models, and `scen retire {name} --keep N` gives up the older ones."
+        f"`scen models {name}` shows the models, and `scen retire {name} --keep N` gives up all but the "
+        "newest N, which may be 0."
     )
 
 

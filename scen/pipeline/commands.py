@@ -18,7 +18,7 @@ from scen.records import digest
 from scen.runs.cases import refuse_own_dataset
 from scen.runs.plan import Plan, can_run, own_code, plan_on
 from scen.runs.references import require_runs
-from scen.runs.run import Run, held_out_run
+from scen.runs.run import Run, held_out_run, latest_run
 from scen.search.plan import best_config_key, check_name
 from scen.search.space import parse_space
 from scen.settings import resolve
@@ -70,7 +70,12 @@ def train(runner: Runner, source: Source, training: Training) -> Outcome:
 def refit(runner: Runner, reference: str, method: str | None = None) -> Outcome:
     run = held_out_run(runner.store, runner.step(steps.look_up_run, reference))
     final = _final_model(runner, run, method, force=False)
-    runner.step(steps.make_latest, reference.partition(":")[2] or run.plan.dataset.name, final)
+    name = reference.partition(":")[2] or run.plan.dataset.name
+    latest = latest_run(runner.store, name)
+    if latest and latest.plan.dataset.fingerprint != run.plan.dataset.fingerprint:
+        logger.warning("latest:%s stays %s, which has another version of the dataset.", name, latest.run_id)
+    else:
+        runner.step(steps.make_latest, name, final)
     return Outcome(runs=(final.run_id,), final=final.run_id)
 
 

@@ -76,8 +76,7 @@ _FIRST = Ruling(True, "There was no model to compare it with.")
 
 def _gate(runner: Runner, run: Run, held_out: Run, current: Event, method: str | None) -> Ruling:
     try:
-        known = frozen_run(runner.store, current.run).vocabulary
-        return rule_on_words(run.vocabulary, known, current.run_id) or _compare(
+        return rule_on_words(runner.store, run.vocabulary, frozen_run(runner.store, current.run)) or _compare(
             runner, held_out, frozen_run(runner.store, current.held_out), current.run_id, method
         )
     except DamagedFileError as error:  # So that --force can replace a model that the store has lost.

@@ -1,13 +1,18 @@
 """Whether a candidate may replace the model in production, and why."""
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
+from scen.datasets.dataset import Dataset, read_partial, read_samples
+from scen.datasets.findings import THIN_IMAGES
 from scen.datasets.rows import examples
-from scen.pairs import Vocabulary
+from scen.errors import DamagedFileError
+from scen.pairs import SPLITS, Vocabulary
 from scen.records import Record, digest
 from scen.results.verdicts import Gain, Verdict, judge
-from scen.store.store import Manifest
+from scen.runs.run import Run
+from scen.store.store import Manifest, Store
 
 FOLDER = "gate"
 _LARGEST_HIDDEN_LOSS = 20  # Points. An interval that reaches further down has too few photos behind it.
@@ -49,10 +54,22 @@ class Ruling(NamedTuple):
     why: str
 
 
-def rule_on_words(candidate: Vocabulary, current: Vocabulary, current_id: str) -> Ruling | None:
-    """A refusal if the candidate could no longer give some of today's answers."""
-    lost = [*set(current.states) - set(candidate.states), *set(current.objects) - set(candidate.objects)]
-    return Ruling(False, f"It lacks words that {current_id} knows: {examples(lost)}.") if lost else None
+def rule_on_words(store: Store, candidate: Vocabulary, current: Run) -> Ruling | None:
+    """A refusal if the candidate could no longer give some of today's answers.
+
+    A word of very few images may go, or a typing mistake could never be mended.
+    """
+    if not (dataset := store.read(current.plan.dataset.key, Dataset)):
+        raise DamagedFileError(f"The store has lost {current.plan.dataset.key}.")
+    pairs = Counter(pair for split in SPLITS for pair in read_samples(store, dataset, split).pairs.tolist())
+    partial, lost = read_partial(store, dataset), []
+    for part, kept in enumerate((candidate.states, candidate.objects)):
+        images = Counter(word for row in partial for word in (row.states, row.objects)[part])
+        for pair, count in pairs.items():
+            images[dataset.vocabulary.names(pair)[part]] += count
+        known = (current.vocabulary.states, current.vocabulary.objects)[part]
+        lost += [word for word in set(known) - set(kept) if images[word] >= THIN_IMAGES]
+    return Ruling(False, f"It lacks words that {current.run_id} knows: {examples(lost)}.") if lost else None
 
 
 def rule_on_photos(tally: Tally, current_id: str) -> Ruling:

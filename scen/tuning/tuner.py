@@ -1,5 +1,6 @@
 """A frozen model and then its tuning, as one training."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -15,6 +16,8 @@ from scen.training.records import Epoch
 from scen.training.trainer import Trainer
 from scen.tuning.loop import Images, TuningLoop
 
+logger = logging.getLogger(__name__)
+
 
 class Tuner:
     """It is used as a `Trainer` is. The frozen epochs are those of the same config without tuning."""
@@ -29,6 +32,7 @@ class Tuner:
 
     def epochs(self) -> Iterator[Epoch]:
         yield from map(self._record, self._frozen.epochs())
+        logger.info("Tuning the backbone")
         yield from map(self._record, self._tuning.epochs())
 
     @property
@@ -39,7 +43,10 @@ class Tuner:
 
     def trained(self) -> Trained:
         """The frozen model, unless tuning has validated better."""
-        return self._tuning.trained() if self._has_gained else self._frozen.trained()
+        if self._has_gained:
+            return self._tuning.trained()
+        logger.info("Tuning did not validate better, so the frozen model is kept.")
+        return self._frozen.trained()
 
     def state(self) -> dict[str, Tensor]:
         tuning = self._tuning.state() if self._is_tuning else {}

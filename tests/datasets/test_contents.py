@@ -35,6 +35,16 @@ def test_labels_cannot_read_outside_the_image_root(fruit, store, tmp_path, reads
     assert not [name for name in reads if "outside" in name]
 
 
+def test_a_path_of_another_file_is_not_taken_for_its_namesake(fruit, store, tmp_path):
+    write(fruit / "IMG_1.png", picture("inside"))
+    write(tmp_path / "IMG_1.png", picture("outside") + b"longer")
+    write_table(fruit / "labels.csv", [*ROWS, (f"{tmp_path}/IMG_1.png", "red", "apple", "train")])
+    with pytest.raises(ScenError, match="Copy it there"):
+        staged(fruit, store)
+    write(tmp_path / "IMG_1.png", picture("inside"))
+    assert staged(fruit, store).splits["train"].images == 1 + sum(row[3] == "train" for row in ROWS)
+
+
 @pytest.mark.parametrize("form", ["{name}", "./{upper}", "../fruit/{name}", "{root}/link/{name}"])
 def test_a_table_points_into_another_folder(fruit, store, tmp_path, form):
     (tmp_path / "link").symlink_to(fruit)

@@ -37,6 +37,7 @@ def partial_of(store, dataset):
     ("labels", "states", "objects", "note"),
     [
         ([("", "fig")], (), ("fig",), "with only a state or only an object: x.png (fig)"),
+        ([("", "aple")], (), ("aple",), "1 object with few images, in no split: aple"),
         ([("RED", "")], ("red",), (), "with only a state or only an object: x.png (red)"),
         ([("Red | blue|", "pear")], ("blue", "red"), ("pear",), "with several states or objects"),
         ([("red", "plum|pear")], ("red",), ("pear", "plum"), "with several states or objects"),

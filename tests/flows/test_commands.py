@@ -62,7 +62,7 @@ def test_a_final_model_is_promoted_and_tags(scen, prefect_url, config_file, tmp_
     server = {"PREFECT_API_URL": prefect_url}
     trained = scen("train", "tiny", "--config", config_file, "--promote", "--json", **server)
     (held_out,), final = (json.loads(trained.stdout)[key] for key in ("runs", "final"))
-    assert f"`latest` predicts with the final model, {final}" in trained.stderr
+    assert f"The final model, {final}" in trained.stderr
     assert f"{final} is production:tiny" in trained.stderr
     artifacts = httpx.post(
         f"{prefect_url}/artifacts/filter", json={"artifacts": {"key": {"any_": ["scen-final"]}}}

@@ -84,7 +84,8 @@ def test_a_word_s_probability_is_the_sum_over_its_pairs(model):
 
 
 @pytest.mark.parametrize(
-    "options", [{"precision": 90}, {"unseen_share": -1}, {"unseen_share": 0.1, "bias": 1}]
+    "options",
+    [{"precision": 90}, {"precision": "9%"}, {"unseen_share": -1}, {"unseen_share": 0.1, "bias": 1}],
 )
 def test_odd_options_are_refused(model, options):
     with pytest.raises(ScenError, match="share"):

@@ -151,6 +151,15 @@ def test_a_model_that_has_forgotten_a_word_is_refused(runner, many, probe, tmp_p
     assert not promotion.promoted and promotion.why.endswith("knows: grey.")
 
 
+def test_a_typing_mistake_may_be_mended(runner, many, probe, tmp_path):
+    def mistyped(image, state, *rest):
+        return image, "gery" if image == "grey-dot-2.png" else state, *rest
+
+    first = tiny.pipeline(runner.store, edited(many, tmp_path / "mistyped", mistyped), probe)
+    assert "gery" in first.vocabulary.states and promote(runner, first.run_id, force=True).promoted
+    assert promote(runner, tiny.pipeline(runner.store, many, probe).run_id).promoted
+
+
 def test_mixed_up_labels_do_not_judge_their_own_model(runner, many, probe, tmp_path):
     swap = {"red": "blue", "blue": "red"}
     mixed = edited(

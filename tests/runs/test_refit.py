@@ -51,6 +51,8 @@ def test_no_final_model_is_made_unasked_of_a_given_split_or_while_test_is_unseen
     outcome = commands.refit(Runner(store), run.run_id)
     assert find_run(store, "latest:tiny").run_id == outcome.final != run.run_id
     assert commands.refit(Runner(store), "latest:tiny") == outcome
+    newer = tiny.pipeline(store, tiny.draw(tmp_path / "more", each=7), quick)
+    assert commands.refit(Runner(store), run.run_id) == outcome and find_run(store, "latest:tiny") == newer
 
 
 @pytest.mark.parametrize("method", ["scen", "probe"])

@@ -47,7 +47,7 @@ def rollback(name: Name, why: Why = None, store: StoreUri = STORE, json: Json = 
     from ..terminal import print_json, say
 
     restored = roll_back(open_store(store), name.removeprefix("production:"), why)
-    say(f"{restored.run_id} is production:{restored.name} again.")
+    say(f"{restored.run_id} is production:{restored.name} again. Tag again to have its tags.")
     if json:
         print_json({"name": restored.name, "run_id": restored.run_id})
 
@@ -70,7 +70,7 @@ def retire(
 
     ended = moves.retire(open_store(store), name.removeprefix("production:"), keep, why)
     run_ids = [event.run_id for event in ended]
-    say(f"Retired: {', '.join(run_ids) or 'none'}.")
+    say(f"Retired: {', '.join(run_ids) or 'none'}.{'' if keep else ' None is left in production.'}")
     if json:
         print_json({"retired": run_ids})
 

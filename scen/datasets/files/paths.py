@@ -4,7 +4,9 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from urllib.parse import unquote
 
 from scen.datasets.rows import Row, examples, fold
@@ -29,10 +31,13 @@ class ImageFinder:
             row.image for row, key in zip(rows, keys, strict=True) if not key and self._is_foreign(row)
         }
         by_tail = _match_tails(foreign, set(self._keys).difference(keys)) if foreign else {}
+        by_tail = {path: key for path, key in by_tail.items() if not _differ(path, self._root + key)}
         return [key or by_tail.get(row.image) for row, key in zip(rows, keys, strict=True)]
 
     def explain(self, row: Row) -> str:
         """Why nothing was found."""
+        if self._is_foreign(row) and _size(row.image) is not None:
+            return "lies outside the image root. Copy it there, or give --images a folder that holds them all"
         if self._is_foreign(row):
             return "lies outside the image root, and no one file there has a path that ends as this does"
         if len(candidates := self._loosely(self._tried(row))) > 1:
@@ -78,6 +83,17 @@ class ImageFinder:
                 keys[name].append(key)
                 keys[posixpath.splitext(name)[0]].append(key)
         return keys
+
+
+def _differ(path: str, other: str) -> bool:
+    """Whether both are files on this machine, and plainly not the same one. Cameras repeat their names."""
+    return len({_size(path), _size(other)} - {None}) == 2
+
+
+def _size(path: str) -> int | None:
+    with suppress(OSError, ValueError):
+        return Path(path).stat().st_size if Path(path).is_absolute() else None
+    return None
 
 
 def _match_tails(paths: Collection[str], keys: Collection[str]) -> dict[str, str]:
