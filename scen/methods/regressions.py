@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from scen.acceleration import linear
-from scen.methods.standardiser import mean_and_scale, sample
+from scen.methods.standardiser import mean_and_scale, sample, variances_and_axes
 
 _ITERATIONS = 30  # For each penalty, which starts from the solution of the one before.
 
@@ -23,14 +23,14 @@ class Regressions:
         self._counts, self._loss = counts, loss
         self._mean, self._scale = mean_and_scale(sample(inputs))
         standard = (inputs - self._mean).div_(self._scale)
-        self._variances, self._axes = torch.linalg.eigh(standard.T @ standard / len(standard))
+        self._variances, self._axes = variances_and_axes(standard)
         self._inputs = standard @ self._axes
         self._weight = inputs.new_zeros(inputs.shape[1], sum(self._counts))
         self._bias = inputs.new_zeros(sum(self._counts), requires_grad=True)
 
     def solve(self, penalty: float) -> dict[str, Tensor]:
         """The weight and the bias of a linear layer on the raw inputs."""
-        stretch = (self._variances.clamp(min=0) / max(self._counts) + penalty).rsqrt()[:, None]
+        stretch = (self._variances / max(self._counts) + penalty).rsqrt()[:, None]
         free = (self._weight / stretch).requires_grad_()
         bias_stretch = max(self._counts) ** 0.5
         solver = torch.optim.LBFGS(
