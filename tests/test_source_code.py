@@ -77,7 +77,7 @@ for name in sys.argv[1:]:
 def test_each_id_follows_the_code_that_shapes_its_result(tmp_path):
     """A run's id covers the features' key too."""
     expected = {
-        "methods/scen/losses.py": "scen",
+        "methods/scen/stm.py": "scen",
         "methods/prompts.py": "scen",
         "calibration/feasibility.py": "scen",
         "training/loop.py": "scen scores",

@@ -28,11 +28,12 @@ CPU = torch.device("cpu")
 
 
 def test_the_tables_agree_with_each_other(store, photos, quick):
-    run = tiny.pipeline(store, photos, quick)
+    run = tiny.pipeline(store, photos, quick | {"model.linear": False})  # It is weighed after the epochs.
     (row,) = query(store, "SELECT * FROM runs").as_dicts()
     top = "SELECT auc, candidates FROM metrics WHERE topk = 1 AND world = 'closed' ORDER BY split DESC"
     assert query(store, top).rows == [(row["val_auc"], 10), (row["test_auc"], 10)]
-    assert query(store, "SELECT max(val_auc), count(*) FROM history").rows == [(row["val_auc"], 3)]
+    kept = f"SELECT max(val_auc) FILTER (epoch = {run.best_epoch}), count(*) FROM history"
+    assert query(store, kept).rows == [(row["val_auc"], 3)]
     assert (row["run_id"], row["dataset"], row["epochs"]) == (run.run_id, "tiny", 3)
     counted = """
         SELECT any_value(accuracy_deployed),
