@@ -3,8 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from scen.methods.data import TrainingData, truth_of
 from scen.methods.protocol import Method
+from scen.methods.scoring import validation_figures
 
 
 def choose(
@@ -28,6 +32,33 @@ def choose(
             best = usual
     method.chosen[name] = best
     return best
+
+
+@torch.no_grad()
+def choose_multiple(
+    method: Method[Any],
+    data: TrainingData,
+    name: str,
+    target: Tensor,
+    options: Sequence[float],
+    *,
+    usual: float,
+    encoded: Callable[[], Tensor],
+    term: Tensor | float = 1,
+) -> None:
+    """Leave in `target` the multiple of `term` that validates best.
+
+    `encoded` gives the encoding of validation's rows. It need redo only what `target` changes.
+    """
+
+    def apply(multiple: float) -> None:
+        target.copy_(torch.as_tensor(multiple * term))
+
+    def score(multiple: float) -> float:
+        apply(multiple)
+        return validation_figures(method, data, encoded())[1]
+
+    apply(choose(method, data, name, options, score, usual))
 
 
 def unseen_pair_count(data: TrainingData) -> int:

@@ -50,10 +50,13 @@ def pair_scorer(method: Method[Any], encoded: Tensor, offsets: Tensor | None = N
     return scorer
 
 
-def validation_figures(method: Method[Any], data: TrainingData) -> tuple[float | None, float]:
-    """The closed world's AUC, if it has one, and what `validate` gives."""
+def validation_figures(
+    method: Method[Any], data: TrainingData, encoded: Tensor | None = None
+) -> tuple[float | None, float]:
+    """The closed world's AUC, if it has one, and what `validate` gives. `encoded` saves encoding the rows."""
+    encoded = encode(method, data.val.features) if encoded is None else encoded
     candidates = split_candidates(data.val_pairs, data.vocabulary, data.val.pairs.device)
-    best = shortlist(pair_scorer(method, encode(method, data.val.features)), *candidates, 1)
+    best = shortlist(pair_scorer(method, encoded), *candidates, 1)
     truth = truth_of(data.val.pairs, data.vocabulary)
     return defined(Sweep(best, truth, 1).standard().area), validation_score(best, truth)
 

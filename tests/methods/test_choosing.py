@@ -2,7 +2,8 @@ import pytest
 import torch
 
 from scen.calibration.choices import calibrate
-from scen.methods.choosing import choose
+from scen.methods.choosing import choose, choose_multiple
+from scen.methods.scoring import encode
 from scen.methods.standardiser import principal_axes
 from tests.problems import problem, train
 
@@ -13,6 +14,16 @@ def test_a_modest_gain_counts_only_on_several_unseen_pairs(seen, chosen):
     method, scores = train(data=data).best.method, {"usual": 60, "other": 70}
     assert choose(method, data, "it", ["other"], scores.get, "usual") == method.chosen["it"] == chosen
     assert choose(method, data._replace(chosen={"it": 7}), "it", ["other"], None, "usual") == 7
+
+
+def test_the_multiple_that_validates_best_is_left_in_the_tensor():
+    data = problem(tuple(range(4, 9)))
+    method, target, term = train(data=data).best.method, torch.zeros(2), torch.tensor([1.0, 3.0])
+    words = encode(method, data.val.features)
+    choose_multiple(
+        method, data, "it", target, (2, -2), usual=-1, encoded=lambda: target[0] * words, term=term
+    )
+    assert target.tolist() == [2, 6] and method.chosen["it"] == 2
 
 
 def test_one_unseen_pair_in_validation_holds_back_no_other():

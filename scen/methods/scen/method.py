@@ -1,13 +1,13 @@
 """SCEN as a method. Its losses have static shapes, and nothing in them waits for the device."""
 
 import math
-from collections.abc import Sequence
+from functools import cache, partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from scen.methods.choosing import choose
+from scen.methods.choosing import choose_multiple
 from scen.methods.configs import ScenConfig
 from scen.methods.data import Batch, TrainingData
 from scen.methods.prompts import embed_words
@@ -23,7 +23,7 @@ from scen.methods.scen.losses import (
 from scen.methods.scen.networks import Classifiers
 from scen.methods.scen.sampling import PositivePool, draw_negatives
 from scen.methods.scen.stm import Generator, discriminator
-from scen.methods.scoring import add_word_scores, validate
+from scen.methods.scoring import add_word_scores, encode
 from scen.methods.shape import Shape
 from scen.pairs import Vocabulary
 
@@ -44,7 +44,10 @@ class Scen(Method[ScenConfig]):
         self.register_buffer("names", torch.zeros(states + objects, shape.output if shape.has_text else 0))
 
     def encode(self, features: Tensor) -> Tensor:
-        words: Tensor = self.model(features)
+        return self._with_priors(self.model(features), features)
+
+    def _with_priors(self, words: Tensor, features: Tensor) -> Tensor:
+        """The classifiers' logits, plus the linear path's and the names'."""
         if self.linear:
             words = words + self.linear.encode(features)
         if not self.shape.has_text:
@@ -71,29 +74,19 @@ class Scen(Method[ScenConfig]):
     def finish(self, data: TrainingData) -> None:
         """Choose how much the linear path counts, then the names. States' names often mean little."""
         self.names.zero_()
+        features = data.val.features
+        classified = cache(lambda: self.model.eval()(features))
+
+        def encoded() -> Tensor:
+            return self._with_priors(classified(), features) if type(self) is Scen else encode(self, features)
+
+        weigh = partial(choose_multiple, self, data, encoded=encoded)
         if self.linear:
-            self._weigh(data, "linear", self.linear.weight, torch.tensor(1), LINEAR_WEIGHTS, usual=1)
+            weigh("linear", self.linear.weight, LINEAR_WEIGHTS, usual=1)
         if (names := embed_words(data)) is not None:
             count = len(self.vocabulary.states)
-            self._weigh(data, "object text", self.names[count:], names[count:], ZERO_SHOT_WEIGHTS, usual=40)
-            self._weigh(data, "state text", self.names[:count], names[:count], ZERO_SHOT_WEIGHTS, usual=20)
-
-    def _weigh(
-        self,
-        data: TrainingData,
-        name: str,
-        target: Tensor,
-        term: Tensor,
-        weights: Sequence[float],
-        usual: float,
-    ) -> None:
-        """Leave in `target` the multiple of `term` that validates best."""
-
-        def with_weight(weight: float) -> float:
-            target.copy_(weight * term)
-            return validate(self, data)
-
-        target.copy_(choose(self, data, name, weights, with_weight, usual) * term)
+            weigh("object text", self.names[count:], ZERO_SHOT_WEIGHTS, usual=40, term=names[count:])
+            weigh("state text", self.names[:count], ZERO_SHOT_WEIGHTS, usual=20, term=names[:count])
 
     def parameters_by_loss(self) -> dict[str, list[nn.Parameter]]:
         return {"discriminator": list(self.discriminator.parameters())} if self.config.loss.beta else {}
