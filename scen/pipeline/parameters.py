@@ -1,10 +1,10 @@
 """What commands take and give. Prefect's UI builds its forms from these."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field
 
-from scen.datasets.dataset import SplitCounts
+from scen.datasets.dataset import Dataset, SplitCounts
 from scen.pairs import Split
 from scen.records import Record
 from scen.runs.production import Promotion
@@ -81,6 +81,16 @@ class Staged(Record):
     splits: dict[Split, SplitCounts]
     notes: tuple[str, ...]
 
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        return cls(
+            **dataset.version.model_dump(),
+            states=len(dataset.vocabulary.states),
+            objects=len(dataset.vocabulary.objects),
+            splits=dataset.splits,
+            notes=dataset.notes,
+        )
+
 
 class Tagged(Record):
     run_id: str
@@ -88,6 +98,7 @@ class Tagged(Record):
     new: int
     unchanged: int
     unreadable: int
+    accepted: int  # Of the new and the unchanged ones.
 
 
 class Outcome(Record):

@@ -1,4 +1,4 @@
-"""The configs that a comparison or an ablation trains side by side."""
+"""What a command is to train: its config or the configs that go side by side, and the seeds."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,36 @@ from scen.config import RunConfig
 from scen.errors import ScenError
 from scen.methods.catalog import BUILT_IN
 from scen.pipeline.parameters import Training
-from scen.settings import flatten, override, resolve_each
+from scen.runs.plan import own_code
+from scen.settings import flatten, override, resolve, resolve_each
+
+SEEDS_TO_COMPARE = 3
+
+
+def config_of(training: Training) -> RunConfig:
+    return _as_submitted(resolve(training.preset, training.settings, training.method), training)
+
+
+def _as_submitted(config: RunConfig, training: Training) -> RunConfig:
+    """Workers import their own copy of a method, which may be older than the submitter's."""
+    for method, code in own_code(config).items():
+        if training.own_code.get(method, code) != code:
+            raise ScenError(
+                f"The workers' copy of {method} differs from yours. Install yours on every worker."
+            )
+    return config
+
+
+def seeds_of(training: Training, usual_count: int, skip: int = 0) -> range:
+    first = training.seed + skip
+    return range(first, first + (training.seeds or usual_count))
+
+
+def refuse_promotion(training: Training) -> None:
+    if training.promote:
+        raise ScenError(
+            "This trains several recipes, so it cannot promote one. Use `scen promote RUN` after it."
+        )
 
 
 def compared_configs(training: Training, methods: Sequence[str]) -> list[RunConfig]:
@@ -17,7 +46,7 @@ def compared_configs(training: Training, methods: Sequence[str]) -> list[RunConf
     )
     if len(names) < 2:
         raise ScenError(f"A comparison needs two methods or more, such as --methods {','.join(BUILT_IN)}.")
-    return resolve_each(training.preset, training.settings, names)
+    return [_as_submitted(each, training) for each in resolve_each(training.preset, training.settings, names)]
 
 
 def ablation_rows(config: RunConfig) -> dict[str, RunConfig]:
