@@ -1,8 +1,10 @@
 """The `scen` command."""
 
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from scen.errors import ScenError
 
@@ -23,7 +25,18 @@ from .commands.stage import stage
 from .commands.tag import tag
 from .commands.train import ablate, demo, train
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.BadParameter as error:  # Typer checks choices with pydantic, and passes on its prefix.
+            error.message = error.message.removeprefix("Value error, ")
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Recognise state-object pairs that were never seen in training.",
     epilog="Example: scen demo",
     no_args_is_help=True,
