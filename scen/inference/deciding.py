@@ -5,6 +5,7 @@ import math
 from collections.abc import Collection
 from typing import NamedTuple
 
+from scen.calibration.acceptance import Curve
 from scen.calibration.model import CalibratedModel
 from scen.calibration.records import Calibration
 from scen.errors import ScenError
@@ -28,7 +29,36 @@ def make_policy(
     unseen_share: float | None,
 ) -> Policy:
     """`pairs` may be named: by default, the seen and the feasible ones."""
+    if caution := unmet_precision(model, bias, precision, unseen_share):
+        logger.warning("%s", caution)
+    calibration = _calibration(model, bias, unseen_share)
+    naming = judging = model.decision("open")._replace(bias=calibration.bias)
+    if pairs is not None:
+        seen, device = set(model.method.vocabulary.seen), model.feasible.device
+        naming = naming._replace(
+            seen=pair_ids(set(pairs) & seen, device), unseen=pair_ids(set(pairs) - seen, device)
+        )
+    least = _least_probability(_curve(model, calibration), precision) if precision else 0.0
+    return Policy(naming, judging, least)
+
+
+def unmet_precision(
+    model: CalibratedModel, bias: float | None, precision: float | None, unseen_share: float | None
+) -> str | None:
+    """What to tell the user, if no answer can be accepted."""
     check_share("precision", precision)
+    calibration = _calibration(model, bias, unseen_share)
+    if not precision or (most := float(_curve(model, calibration).assured.max())) >= precision:
+        return None
+    assert model.acceptance
+    return (
+        f"A precision of {precision:g} cannot be met, so no answer is accepted. The most that this model's "
+        f"{len(model.acceptance.familiar)} held-out images can vouch for is "
+        f"{math.floor(100 * most) / 100:.2f}."
+    )
+
+
+def _calibration(model: CalibratedModel, bias: float | None, unseen_share: float | None) -> Calibration:
     check_share("unseen_share", unseen_share)
     if bias is not None and unseen_share is not None:
         raise ScenError("The share of unseen pairs sets the bias. Give one of the two.")
@@ -37,29 +67,18 @@ def make_policy(
         calibration = calibration.expecting(unseen_share)
     if bias is not None:
         calibration = calibration.model_copy(update={"bias": bias})
-    naming = judging = model.decision("open")._replace(bias=calibration.bias)
-    if pairs is not None:
-        seen, device = set(model.method.vocabulary.seen), model.feasible.device
-        naming = naming._replace(
-            seen=pair_ids(set(pairs) & seen, device), unseen=pair_ids(set(pairs) - seen, device)
-        )
-    return Policy(naming, judging, _least_probability(model, calibration, precision) if precision else 0.0)
+    return calibration
 
 
-def _least_probability(model: CalibratedModel, calibration: Calibration, precision: float) -> float:
+def _curve(model: CalibratedModel, calibration: Calibration) -> Curve:
     if not model.acceptance:
         raise ScenError(
             "This model is from an earlier release, and lacks the held-out answers that a precision needs. "
             "Make a final model of it with `scen refit`, or train again."
         )
-    curve = model.acceptance.curve(calibration)
-    if len(enough := curve.probability[curve.assured >= precision]):
-        return float(enough[-1])
-    logger.warning(
-        "A precision of %g cannot be met, so no answer is accepted. The most that this model's %d held-out "
-        "images can vouch for is %.2f.",
-        precision,
-        len(model.acceptance.familiar),
-        math.floor(100 * float(curve.assured.max())) / 100,
-    )
-    return math.inf
+    return model.acceptance.curve(calibration)
+
+
+def _least_probability(curve: Curve, precision: float) -> float:
+    enough = curve.probability[curve.assured >= precision]
+    return float(enough[-1]) if len(enough) else math.inf

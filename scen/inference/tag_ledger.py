@@ -78,13 +78,14 @@ class Ledger:
             self._refresh()
             self._write_tables()
 
-    def counts(self) -> tuple[int, int, int]:
-        """Of the listed images: those tagged now, those tagged before, and the unreadable ones."""
-        ((new, unchanged, unreadable),) = self._sql.execute(
-            """SELECT count(rank) FILTER (is_new), count(rank) FILTER (NOT is_new), count(problem)
+    def counts(self) -> tuple[int, int, int, int]:
+        """Of the listed images: those tagged now, tagged before, unreadable, and with an accepted answer."""
+        ((new, unchanged, unreadable, accepted),) = self._sql.execute(
+            """SELECT count(rank) FILTER (is_new), count(rank) FILTER (NOT is_new), count(problem),
+                      count(*) FILTER (accepted)
             FROM listed JOIN standing USING (image)"""
         ).fetchall()
-        return new, unchanged, unreadable
+        return new, unchanged, unreadable, accepted
 
     def problems(self, most: int) -> list[tuple[str, str]]:
         return self._sql.execute(
@@ -103,7 +104,7 @@ class Ledger:
                 SELECT * REPLACE (parse_filename(filename) AS filename)
                 FROM read_parquet({files}, filename = true, hive_partitioning = false);
             CREATE OR REPLACE TABLE standing AS
-                SELECT run_id, image, revision, stamp, setup_id, rank, problem, tagged_at, filename
+                SELECT run_id, image, revision, stamp, setup_id, rank, accepted, problem, tagged_at, filename
                 FROM answers WHERE coalesce(rank, 1) = 1 QUALIFY row_number() OVER (
                     PARTITION BY image ORDER BY revision DESC, stamp IS NULL, tagged_at DESC, filename
                 ) = 1"""

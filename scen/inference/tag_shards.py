@@ -37,6 +37,12 @@ class Worklist(Manifest):
     shards: tuple[str, ...]
 
 
+class Caution(Manifest):
+    """What a setup's jobs warned of, for the later taggings that need no job."""
+
+    text: str
+
+
 def make_setup(store: Store, run: Run, arguments: dict[str, Any], options: str) -> Setup:
     return Setup(
         id=digest(run.weights, run.finished_at, arguments),
@@ -62,6 +68,14 @@ def write_worklist(store: Store, worklist: Worklist) -> str:
 
 def read_worklist(store: Store, key: str) -> Worklist:
     return parse_manifest(store.get(key, keep=False), Worklist, f"{store.uri}/{key}")
+
+
+def write_caution(store: Store, setup: Setup, text: str) -> None:
+    store.write(_caution_key(setup), Caution(text=text))
+
+
+def read_caution(store: Store, setup: Setup) -> Caution | None:
+    return store.read_if_sound(_caution_key(setup), Caution)
 
 
 def is_answered(store: Store, run_id: str, shard: str) -> bool:
@@ -93,6 +107,10 @@ def answers_file(rows: Iterable[Mapping[str, Any]]) -> bytes:
 def as_text(name: str) -> str:
     """A file's name need not be UTF-8, and a table's text must be."""
     return name.encode(errors="backslashreplace").decode()
+
+
+def _caution_key(setup: Setup) -> str:
+    return f"tags/{setup.run_id}/cautions/{setup.id}.json"
 
 
 def _answers_folder(run_id: str, shard: str) -> str:

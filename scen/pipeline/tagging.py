@@ -12,7 +12,7 @@ from scen.datasets.files.listing import list_images
 from scen.datasets.labels.pair_lists import read_pair_list
 from scen.datasets.rows import counted
 from scen.errors import ScenError
-from scen.inference.tag_shards import Setup, Worklist, make_setup, write_shard, write_worklist
+from scen.inference.tag_shards import Setup, Worklist, make_setup, read_caution, write_shard, write_worklist
 from scen.pipeline.announcing import announced
 from scen.pipeline.jobs import TagJob
 from scen.pipeline.parameters import Outcome, Tagged, Tagging
@@ -82,17 +82,25 @@ def tag_images(runner: Runner, worklist: Worklist, method: str | None) -> None:
         key = write_worklist(runner.store, worklist)
         job = TagJob(run_id=worklist.setup.run_id, worklist=key, share=0, shares=shares, method=method)
         runner.run_jobs([job.model_copy(update={"share": share}) for share in range(shares)])
+    elif caution := read_caution(runner.store, worklist.setup):
+        logger.warning("%s", caution.text)
 
 
 def publish_tags(runner: Runner, ledger: "Ledger", run: Run) -> Tagged:
     ledger.publish()
-    new, unchanged, unreadable = ledger.counts()
+    new, unchanged, unreadable, accepted = ledger.counts()
     for image, problem in ledger.problems(_PROBLEMS_SHOWN):
         logger.warning("Not tagged: %s: %s", image, problem)
     if unreadable > _PROBLEMS_SHOWN:
         logger.warning("The table `unreadable` lists the other %d.", unreadable - _PROBLEMS_SHOWN)
-    images = new + unchanged + unreadable
-    return Tagged(run_id=run.run_id, images=images, new=new, unchanged=unchanged, unreadable=unreadable)
+    return Tagged(
+        run_id=run.run_id,
+        images=new + unchanged + unreadable,
+        new=new,
+        unchanged=unchanged,
+        unreadable=unreadable,
+        accepted=accepted,
+    )
 
 
 def publish_tagging(runner: Runner, tagged: Tagged, details: dict[str, object]) -> None:

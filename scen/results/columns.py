@@ -80,5 +80,6 @@ TABLES: dict[str, dict[str, str]] = {
         **_columns(TEXT, "run_id reference sources options"),
         **_columns(INT, "images new unchanged unreadable"),
         **_columns(TIME, "trained_at started_at"),
+        "accepted": INT,
     },
 }

@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+import threading
 from collections import Counter
 
 import pandas as pd
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 import scen
 from scen.errors import ScenError, StorageUnavailableError
+from scen.features.network import Network
 from scen.inference import tag_ledger, tagging
 from scen.pipeline import commands
 from scen.pipeline.parameters import Tagging
@@ -187,13 +189,59 @@ def test_a_photo_that_storage_refused_is_tried_again(store, inbox, monkeypatch):
 
 @pytest.mark.parametrize("error", [StorageUnavailableError("away"), KeyboardInterrupt()])
 def test_a_tagging_that_is_cut_short_goes_on_from_its_last_shard(store, inbox, reads, monkeypatch, error):
+    for number in range(40):
+        write(inbox / f"0-{number:02}.png", picture(f"early {number}"))
     failing_on(monkeypatch, "5.png", error)
     with pytest.raises(type(error)):
         counts(store, inbox)
     reads.clear()
-    assert counts(store, inbox) == (6, 4, 0)
-    assert sorted(reads) == [f"{number}.png" for number in range(4, 10)]
+    new, unchanged, _ = counts(store, inbox)
+    assert 24 <= unchanged <= 44  # Of the 45 before the fault, those that were in the network are lost too.
+    assert sorted(reads) == sorted(path.name for path in inbox.iterdir())[-new:]
     assert_each_once(store, inbox)
+
+
+def test_a_job_feeds_one_network_without_a_pause_between_shards(store, inbox, monkeypatch):
+    embed, write_answers, streams, second = Network.embed, tagging.write_answers, [], threading.Event()
+    rank, ranked = scen.Predictor.rank, []
+
+    def noting(predictor, names, *rest, **options):
+        ranked.append(names)
+        if len(ranked) == 2:
+            second.set()
+        return rank(predictor, names, *rest, **options)
+
+    def slow(*arguments):
+        assert second.wait(10), "the job waits for the store"
+        write_answers(*arguments)
+
+    monkeypatch.setattr(Network, "embed", lambda *given, **more: streams.append(1) or embed(*given, **more))
+    monkeypatch.setattr(scen.Predictor, "rank", noting)
+    monkeypatch.setattr(tagging, "write_answers", slow)
+    assert counts(store, inbox) == (10, 0, 0)
+    assert (len(streams), len(ranked)) == (1, 5)
+
+
+def test_the_last_shards_failed_write_fails_the_tagging(store, inbox, monkeypatch):
+    def full(*_):
+        raise ScenError("The disk is full.")
+
+    monkeypatch.setattr(tagging, "write_answers", full)
+    with pytest.raises(ScenError, match="disk is full"):
+        counts(store, inbox / "0.png")
+
+
+def test_a_repeated_tagging_counts_the_accepted_and_says_again_why_none_is(store, photos, caplog):
+    def accepted(precision):
+        caplog.clear()
+        tagged = tag(
+            Runner(store), "latest", list(map(str, photos.glob("*-0.png"))), Tagging(precision=precision)
+        )
+        return tagged.tagged.accepted, caplog.text.count("cannot be met")
+
+    assert [accepted(1), accepted(1)] == [(0, 1), (0, 1)]
+    assert [accepted(0.1), accepted(0.1)] == 2 * [(count := table(store).accepted.sum(), 0)]
+    assert count and table(store, "taggings").sort_values("started_at").accepted.tolist()[1:3] == [0, count]
 
 
 def test_overlapping_taggings_share_the_same_work_and_double_no_row(store, inbox, reads):
