@@ -70,6 +70,16 @@ def test_the_discriminator_follows_only_its_own_loss_and_the_others_only_the_tot
     torch.testing.assert_close([parameter.grad for parameter in critic + others], expected)
 
 
+def test_multiplying_the_last_layers_together_changes_no_logit_or_gradient():
+    model, inputs = make_step("paper")[1].model, torch.randn(32, 10)
+    assert model.training and not model.config.dropout
+
+    def results(logits):
+        return [*logits, *torch.autograd.grad(torch.cat(logits).square().sum(), model.parameters())]
+
+    torch.testing.assert_close(results(model.classify(inputs)), results(model.eval().classify(inputs)))
+
+
 def test_the_total_is_the_papers():
     step, method = make_step("paper-mit-states")
     x = losses_of(step, method)

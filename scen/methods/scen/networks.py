@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from scen.acceleration import linear
 from scen.methods.configs import ModelConfig
 from scen.methods.standardiser import mean_and_scale, principal_axes, sample, signed_root
 
@@ -60,12 +61,24 @@ class Classifiers(nn.Module):
         return torch.cat([self.state_classifier.weight, self.object_classifier.weight])
 
     def classify(self, inputs: Tensor) -> tuple[Tensor, Tensor]:  # [B, F] -> [B, S], [B, O]
-        return self.state_classifier(self.state_encoder(inputs)), self.object_classifier(
-            self.object_encoder(inputs)
+        return (
+            _logits(self.state_encoder, self.state_classifier, inputs),
+            _logits(self.object_encoder, self.object_classifier, inputs),
         )
 
 
-def _encoder(features: int, config: ModelConfig) -> nn.Module:
+def _logits(encoder: nn.Sequential, classifier: nn.Linear, inputs: Tensor) -> Tensor:
+    """The last two layers are linear. With few words, it is less work to multiply them together first."""
+    *layers, last = encoder
+    width, words = classifier.in_features, classifier.out_features
+    if not (encoder.training and words * (width + len(inputs)) < width * len(inputs)):
+        return classifier(encoder(inputs))
+    for layer in layers:
+        inputs = layer(inputs)
+    return linear(inputs, classifier.weight @ last.weight, classifier(last.bias))
+
+
+def _encoder(features: int, config: ModelConfig) -> nn.Sequential:
     return nn.Sequential(
         nn.Linear(features, config.hidden),
         nn.LayerNorm(config.hidden) if config.layer_norm else nn.Identity(),
