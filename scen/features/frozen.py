@@ -1,6 +1,7 @@
 """A quicker copy of a backbone, which cannot be trained."""
 
 import logging
+from contextlib import suppress
 from copy import deepcopy
 from itertools import pairwise
 
@@ -9,16 +10,14 @@ from timm.models import ResNet
 from torch import Tensor, nn
 
 from scen.acceleration import accelerate
+from scen.features.samples import agree, draw_samples
 
 logger = logging.getLogger(__name__)
-
-# Features share float32's key down to 0.999. Photos can lose several times as much as the samples do.
-LEAST_COSINE = 0.9998
 
 
 def freeze(backbone: nn.Module, device: torch.device) -> nn.Module:
     """In float32. The backbone stays as it is, and on a CPU the two share most of their weights."""
-    frozen = _shallow_copy(backbone).eval()
+    frozen = shallow_copy(backbone).eval()
     for resnet in [module for module in frozen.modules() if type(module) is ResNet]:
         _fold_batch_norms(resnet)
     accelerate(frozen)
@@ -31,7 +30,7 @@ class MixedPrecision(nn.Module):
 
     def __init__(self, frozen: nn.Module) -> None:
         super().__init__()
-        self.backbone = _shallow_copy(frozen)
+        self.backbone = shallow_copy(frozen)
         for layer in self.backbone.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d):
                 layer.weight.data = layer.weight.bfloat16()  # Or autocast would convert them for each batch.
@@ -46,33 +45,17 @@ class MixedPrecision(nn.Module):
 
 @torch.no_grad()
 def mixed_if_faithful(frozen: nn.Module, size: int, device: torch.device) -> nn.Module:
-    """In mixed precision if that gives float32's features, and otherwise as it is.
-
-    It is tried on drawn images, not the user's, so that no image's features depend on which came first.
-    """
-    mixed, samples = MixedPrecision(frozen), _draw_samples(size).to(device)
+    """In mixed precision if that gives float32's features, and otherwise as it is."""
+    mixed, samples = MixedPrecision(frozen), draw_samples(size).to(device)
     expected = frozen(samples)
-    try:
-        cosine = float(torch.cosine_similarity(mixed(samples), expected).min())
-    except RuntimeError:  # Some architectures do their own sums with a layer's weights.
-        cosine = 0
-    if cosine >= LEAST_COSINE:
-        return mixed
-    logger.info("Extracting in float32, as bfloat16 changes this backbone's features (cosine %.4f)", cosine)
+    with suppress(RuntimeError):  # Some architectures do their own sums with a layer's weights.
+        if agree(mixed(samples), expected):
+            return mixed
+    logger.info("Extracting in float32, as bfloat16 changes this backbone's features")
     return frozen
 
 
-def _draw_samples(size: int) -> Tensor:  # [2, S, S, 3]
-    """A scene of blurred colours with grain, and a piece of it on white, as in a catalogue."""
-    generator = torch.Generator().manual_seed(0)
-    colours = nn.functional.interpolate(torch.rand(1, 3, 6, 6, generator=generator), size, mode="bilinear")
-    scene = 0.9 * colours[0].permute(1, 2, 0) + 0.1 * torch.rand(size, size, 3, generator=generator)
-    product, middle = torch.ones_like(scene), slice(size // 4, -size // 4)
-    product[middle, middle] = scene[middle, middle]
-    return (255 * torch.stack([scene, product])).byte()
-
-
-def _shallow_copy(module: nn.Module) -> nn.Module:
+def shallow_copy(module: nn.Module) -> nn.Module:
     """New layers and parameters, over the same memory."""
     shared = {
         id(weight): nn.Parameter(weight.detach(), requires_grad=False) for weight in module.parameters()

@@ -3,26 +3,24 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from threading import Semaphore
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
-from scen.devices import available_cores, has_bfloat16, is_out_of_memory
+from scen.devices import available_cores, has_bfloat16
 from scen.errors import ScenError, StorageUnavailableError
+from scen.features.compiled import Compiled, compiled_if_faithful
+from scen.features.eager import Eager
 from scen.features.extractor import Extractor
-from scen.features.frozen import MixedPrecision, freeze, mixed_if_faithful
-from scen.features.pixels import to_pixels
+from scen.features.pixels import Decoded, to_pixels
 from scen.read_ahead import read_ahead
 
 ImageSource = Callable[[], bytes] | Image.Image
-Pixels = NDArray[np.uint8]  # [S, S, 3]
 
-_ROWS = 8  # Batches are padded to a multiple of this, as a library's rounding follows the batch's shape.
+MANY = 200  # From this many images, compiling a backbone is worth its few seconds.
 _FETCHERS = 16  # Threads beyond the decoders, which wait for storage.
 
 
@@ -36,8 +34,8 @@ class Network:
         self.backbone = backbone
         self._extractor = extractor
         self._device = device
-        # Small batches stay in a processor's cache; a GPU needs large ones.
-        self._batch_size = _ROWS if device.type == "cpu" else 128
+        # The field's crop is for features that match the field's own, which leaves no room for rounding.
+        self._bfloat16 = has_bfloat16(device) and not extractor.crop
 
     def embed(
         self,
@@ -52,60 +50,46 @@ class Network:
         problems: list[str] = []
         report = on_unreadable or (lambda name, reason: problems.append(f"{name}: {reason}"))
         with closing(self._decode(images, report)) as decoded:
-            first = True
-            while batch := list(islice(decoded, self._batch_size)):
-                names, pixels = zip(*batch, strict=True)
-                # Whoever asks about one image waits for one. In float32, its rounding is too small to matter.
-                alone = first and len(batch) == 1 and not isinstance(self._frozen, MixedPrecision)
-                yield list(names), self._features(list(pixels), 1 if alone else _ROWS)
-                first = False
+            if first := list(islice(decoded, MANY)):
+                runtime = (len(first) == MANY and self._compiled) or self._eager
+                yield from runtime.batches(chain(first, decoded))
         if problems:
             raise ScenError("\n  ".join([f"Cannot read {len(problems)} of the images:", *sorted(problems)]))
 
     @cached_property
-    def _frozen(self) -> nn.Module:
-        frozen = freeze(self.backbone, self._device)
-        # The field's crop is for features that match the field's own, which leaves no room for rounding.
-        if has_bfloat16(self._device) and not self._extractor.crop:
-            return mixed_if_faithful(frozen, self._extractor.size, self._device)
-        return frozen
+    def _compiled(self) -> Compiled | None:
+        if self._device.type != "cpu":
+            return None
+        return compiled_if_faithful(self.backbone, self._extractor.size, bfloat16=self._bfloat16)
 
-    @torch.no_grad()
-    def _features(self, pixels: list[Pixels], rows: int) -> Tensor:
-        """When memory runs out, this batch and all later ones are halved."""
-        frozen, parts, done = self._frozen, [], 0
-        while part := pixels[done : done + self._batch_size]:
-            padded = np.stack(part + part[:1] * (-len(part) % min(rows, self._batch_size)))
-            try:
-                parts.append(frozen(torch.from_numpy(padded).to(self._device))[: len(part)])
-                done += len(part)
-            except (RuntimeError, MemoryError) as error:
-                if len(padded) == 1 or not is_out_of_memory(error):
-                    raise
-                self._batch_size //= 2
-        return torch.cat(parts)
+    @cached_property
+    def _eager(self) -> Eager:
+        # On a processor it has too few images to repay converting and checking the weights.
+        bfloat16 = self._bfloat16 and self._device.type != "cpu"
+        return Eager(self.backbone, self._extractor.size, self._device, bfloat16=bfloat16)
 
     def _decode(
         self, images: Iterable[tuple[str, ImageSource]], report: Callable[[str, str], object]
-    ) -> Generator[tuple[str, Pixels], None, None]:
+    ) -> Generator[Decoded, None, None]:
         cores = available_cores()
         decoders = Semaphore(cores)
 
-        def read(image: tuple[str, ImageSource]) -> tuple[str, Pixels | str]:
+        def read(image: tuple[str, ImageSource]) -> Decoded | tuple[str, str]:
             name, source = image
             try:
                 fetched = source if isinstance(source, Image.Image) else source()
                 with decoders:
-                    return name, to_pixels(fetched, self._extractor)
+                    return Decoded(name, to_pixels(fetched, self._extractor))
             except StorageUnavailableError:
                 raise
             except (ScenError, OSError) as error:
                 return name, str(error)
 
         threads = cores + _FETCHERS
-        with closing(read_ahead(read, images, threads, max(4 * self._batch_size, 2 * threads))) as results:
-            for name, result in results:
-                if isinstance(result, str):
-                    report(name, result)
+        ahead = 2 * threads if self._device.type == "cpu" else 512
+        with closing(read_ahead(read, images, threads, ahead)) as results:
+            for result in results:
+                if isinstance(result, Decoded):
+                    yield result
                 else:
-                    yield name, result
+                    report(*result)

@@ -1,11 +1,23 @@
 """From an image to the square of pixels that a backbone takes."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from scen.features.extractor import Extractor
 from scen.images import decode, upright
+
+
+class Decoded(NamedTuple):
+    name: str
+    pixels: NDArray[np.uint8]  # [S, S, 3]
+
+
+def stacked(images: list[Decoded], rows: int) -> NDArray[np.uint8]:  # [B, S, S, 3]
+    """Padded to a multiple of `rows`."""
+    return np.stack([image.pixels for image in images + images[:1] * (-len(images) % rows)])
 
 
 def to_pixels(image: bytes | Image.Image, extractor: Extractor) -> NDArray[np.uint8]:  # [S, S, 3]

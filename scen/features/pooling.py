@@ -1,6 +1,8 @@
 """From a layer's map to a few numbers for each channel."""
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 CENTRE_WIDTH = 0.15  # Standard deviation of the centre's weighting, as a share of the image's side.
@@ -9,14 +11,20 @@ NARROW = 128  # Layers up to this wide are early ones, whose spread tells textur
 
 def pool(maps: Tensor) -> Tensor:  # [B, C, H, W] -> [B, 2C or 4C]
     """The mean over the whole image, and over its centre, where the object usually is."""
-    rows, columns = ((torch.arange(side, device=maps.device) + 0.5) / side - 0.5 for side in maps.shape[2:])
-    centre = (-(rows[:, None] ** 2 + columns**2) / (2 * CENTRE_WIDTH**2)).flatten().softmax(dim=0)
-    weights = torch.stack([torch.full_like(centre, 1 / len(centre)), centre])
-    places = maps.float().flatten(2).mT
+    weights = torch.from_numpy(_weights(*map(int, maps.shape[2:]))).to(maps.device, non_blocking=True)
+    places = maps.float().flatten(2).transpose(1, 2)
     with torch.autocast("cuda" if maps.is_cuda else "cpu", enabled=False):
         means = weights @ places
         if maps.shape[1] > NARROW:
             return means.flatten(1)
-        variances = weights @ places.square() - means.square()
+        # About the mean, or rounding to bfloat16 would leave nothing of a small spread.
+        variances = weights @ (places - means[:, :1]).square() - (means - means[:, :1]).square()
     spreads = variances.clamp(min=1e-20).sqrt() * (variances > 0)  # At 0, a root has no finite gradient.
     return torch.cat([means, spreads], dim=1).flatten(1)
+
+
+def _weights(height: int, width: int) -> NDArray[np.float32]:  # [2, H * W]
+    """In NumPy, so that a trace holds constants. OpenVINO's streams each redo a constant softmax in place."""
+    rows, columns = ((np.arange(side) + 0.5) / side - 0.5 for side in (height, width))
+    centre = np.exp(-(rows[:, None] ** 2 + columns**2) / (2 * CENTRE_WIDTH**2)).flatten()
+    return np.stack([np.full_like(centre, 1 / len(centre)), centre / centre.sum()]).astype(np.float32)

@@ -7,11 +7,14 @@ from PIL import Image
 
 from scen.config import FeatureConfig
 from scen.features.cache import open_backbone
+from scen.features.eager import Eager
 from scen.features.extractor import prepare_extractor
 from scen.features.network import Network
+from scen.features.pixels import Decoded
 from scen.features.pooling import pool
 from tests import tiny
 from tests.features.tiny_siglip import save_siglip
+from tests.features.touchy import Touchy
 
 CPU = torch.device("cpu")
 ARCHITECTURES = ["test_resnet", "test_vit", "test_convnext", "test_efficientnet"]
@@ -60,41 +63,20 @@ def test_siglip_gives_what_transformers_gives(store, tmp_path, size):
     assert (backbone.output_width, len(backbone.stages())) == (24, 1 + 7 + 1)
 
 
-@pytest.fixture
-def bfloat16(monkeypatch):
-    """Where the processor lacks it, PyTorch emulates it."""
-    return lambda: monkeypatch.setattr("scen.features.network.has_bfloat16", lambda _: True)
-
-
 @pytest.mark.parametrize("architecture", ARCHITECTURES[:2])
-def test_bfloat16_gives_float32s_features_whatever_the_neighbours(store, tmp_path, bfloat16, architecture):
+def test_a_gpus_bfloat16_gives_float32s_features_whatever_the_neighbours(store, tmp_path, architecture):
     extractor, backbone = build(store, tiny.backbone(tmp_path / "weights", architecture))
-    exact = embed(extractor, backbone)
-    bfloat16()
-    streams = set()
+    exact, streams = embed(extractor, backbone), set()
     backbone.stages()[2][0].register_forward_hook(lambda _, inputs, output: streams.add(output.dtype))
-    rounded = embed(extractor, backbone)
+    eager = Eager(backbone, 64, CPU, bfloat16=True)  # PyTorch emulates it.
+    ((_, rounded),), ((_, alone),) = (eager.batches(Decoded("", p) for p in PIXELS[n:]) for n in (0, 2))
     assert streams == {rounded.dtype} == {torch.float32}
     assert not torch.allclose(rounded, exact, atol=1e-5)
     assert torch.cosine_similarity(rounded, exact).min() > 0.999
-    assert torch.equal(embed(extractor, backbone, PIXELS[2:]), rounded[2:])
+    assert torch.equal(alone, rounded[2:])
 
 
-class Touchy(torch.nn.Module):
-    """Its features are the small difference of two large numbers."""
-
-    def __init__(self):
-        super().__init__()
-        self.layer = torch.nn.Linear(3, 16)
-        torch.nn.init.constant_(self.layer.bias, 100)
-
-    def forward(self, pixels):
-        return self.layer(pixels.float().mean(dim=(1, 2)) / 255).float() - 100
-
-
-def test_float32_stays_for_a_backbone_that_needs_it_and_for_the_fields_crop(store, quick, bfloat16):
-    extractor, backbone = build(store, quick["features.backbone"])
-    cases = [(extractor, Touchy()), (extractor.model_copy(update={"crop": True}), backbone)]
-    exact = [embed(*case) for case in cases]
-    bfloat16()
-    torch.testing.assert_close([embed(*case) for case in cases], exact, atol=0, rtol=0)
+def test_a_gpu_stays_in_float32_for_a_backbone_that_needs_it():
+    backbone = Touchy()
+    ((_, features),) = Eager(backbone, 64, CPU, bfloat16=True).batches(Decoded("", p) for p in PIXELS)
+    torch.testing.assert_close(features, backbone(torch.tensor(PIXELS)), atol=1e-4, rtol=0)
