@@ -123,7 +123,10 @@ def _link(store: Store, key: str, link: Path) -> None:
 def has_checksum(path: Path, key: str) -> bool:
     """Whether this is the file that the store's key names. It is never all in memory."""
     with suppress(OSError), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == Path(key).stem
+        checksum = hashlib.sha256()
+        while part := file.read(2**24):  # Large, as a thread waits for the interpreter between any two.
+            checksum.update(part)
+        return checksum.hexdigest() == Path(key).stem
     return False
 
 

@@ -8,13 +8,10 @@ from tempfile import TemporaryDirectory
 
 from scen.errors import ScenError
 from scen.features.extractor import Extractor, unpacked
+from scen.inference.loading import BACKBONE, MANIFEST, WEIGHTS, load
 from scen.inference.model_card import model_card
 from scen.runs.run import Run
 from scen.store.store import Store
-
-MANIFEST = "scen.json"
-WEIGHTS = "model.safetensors"
-BACKBONE = "backbone"
 
 
 def export(store: Store, run: Run, folder: Path, *, onnx: bool = False, method: str | None = None) -> None:
@@ -29,7 +26,6 @@ def export(store: Store, run: Run, folder: Path, *, onnx: bool = False, method: 
         if extractor:
             _copy_backbone(store, extractor, draft / BACKBONE)
         if extractor and onnx:
-            from scen.inference.loading import load
             from scen.inference.onnx_graph import write_onnx
 
             write_onnx(load(draft, device="cpu", method=method), extractor.size, draft)
