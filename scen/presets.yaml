@@ -5,7 +5,7 @@ fast: &fast
   features.backbone: resnet18
   model.axes: null
   model.linear: false
-  tune.stages: null
+  tune.stages: 6
   tune.size: 128
 
 paper: &paper

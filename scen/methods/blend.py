@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from scen.methods.choosing import choose
+from scen.methods.choosing import choose_multiple
 from scen.methods.data import Batch, TrainingData
 from scen.methods.protocol import Method
 from scen.methods.regressions import Regressions
 from scen.methods.scen.losses import joint_loss
-from scen.methods.scoring import add_word_scores, validate
+from scen.methods.scoring import add_word_scores, encode
 from scen.methods.standardiser import signed_root
 
 SHARES = (0, 0.25, 0.5, 0.75, 1)
@@ -71,16 +71,10 @@ class Blend(Method[Any]):
 
     def finish(self, data: TrainingData) -> None:
         self.share.fill_(0.5)
-        for name, weight, options in (
-            ("head", self.head_weight, HEAD_WEIGHTS),
-            ("share", self.share, SHARES),
-        ):
-
-            def with_weight(value: float, weight: Tensor = weight) -> float:
-                weight.fill_(value)
-                return validate(self, data)
-
-            weight.fill_(choose(self, data, f"tuned {name}", options, with_weight, usual=0.5))
+        encoded = encode(self, data.val.features)  # Both weights apply only as pairs are scored.
+        weigh = partial(choose_multiple, self, data, usual=0.5, encoded=lambda: encoded)
+        weigh("tuned head", self.head_weight, HEAD_WEIGHTS)
+        weigh("tuned share", self.share, SHARES)
 
     def word_embeddings(self) -> Tensor | None:
         return self.frozen.word_embeddings()

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from scen.acceleration import accelerate
 from scen.config import TrainedConfig, TuneConfig
+from scen.devices import has_bfloat16
 from scen.features.extractor import Extractor, unpacked
 from scen.features.photo_size import typical_side
 from scen.methods.blend import Blend
@@ -43,9 +45,9 @@ class TuningLoop(Loop):
     choice = "tuned epoch"
 
     def __init__(self, frozen: Trainer, config: TrainedConfig, images: Images) -> None:
-        data, tune = frozen.data, config.tune
+        data, tune, device = frozen.data, config.tune, frozen.data.train.pairs.device
         self.frozen, self._images = frozen.trained(), images
-        backbone = _trainable(images, tune).to(data.train.pairs.device)
+        backbone = _trainable(images, tune).to(device)
         self._averaged = copy.deepcopy(backbone)
         accelerate(backbone)
         averaged = copy.deepcopy(self.frozen.method)
@@ -55,14 +57,15 @@ class TuningLoop(Loop):
         live = Model(blend, _moving(backbone))
         scored = Model(Blend(self.frozen.method, averaged), _moving(self._averaged))
         pixels = DecodedImages(images.store, images.extractor, images.train)
-        rows = sample(torch.arange(len(images.train), device=data.train.pairs.device), _ROWS_FOR_HEAD)
-        with torch.no_grad():
+        rows = sample(torch.arange(len(images.train), device=device), _ROWS_FOR_HEAD)
+        with torch.no_grad(), _quickest_precision(device):
             features = torch.cat([backbone(pixels[part]) for part in rows.split(tune.batch_size)])
         blend.solve_head(features, data.train.pairs[rows])
         scored.load_state_dict(live.state_dict(), strict=False)
 
         def features_of(rows: Tensor) -> Tensor:
-            features: Tensor = backbone(shifted(pixels[rows], tune.shift))
+            with _quickest_precision(device):
+                features: Tensor = backbone(shifted(pixels[rows], tune.shift))
             return features
 
         schedule = tune.model_dump(include={"epochs", "min_steps", "batch_size"})
@@ -102,6 +105,11 @@ def _trainable(images: Images, config: TuneConfig) -> Tuned:
     for stage in tuned.backbone.stages()[: -config.stages if config.stages else 0]:
         stage.requires_grad_(False)
     return tuned.to(memory_format=torch.channels_last)
+
+
+def _quickest_precision(device: torch.device) -> AbstractContextManager[object]:
+    """The weights and their updates stay in float32."""
+    return torch.autocast(device.type, torch.bfloat16) if has_bfloat16(device) else nullcontext()
 
 
 def _moving(backbone: nn.Module) -> list[nn.Parameter]:

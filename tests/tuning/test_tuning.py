@@ -45,6 +45,17 @@ def test_tuning_goes_on_from_the_frozen_run_and_beats_it(tuned, photos, quick):
     assert run.best_epoch > 1 and run.val_score > frozen.val_score
 
 
+def test_bfloat16_tunes_as_well_and_keeps_float32_weights(store, photos, quick, monkeypatch):
+    runs = []
+    for has_it in (False, True):  # PyTorch emulates it.
+        monkeypatch.setattr("scen.tuning.loop.has_bfloat16", lambda _, has_it=has_it: has_it)
+        runs.append(tiny.pipeline(store, photos, quick | TUNE, ["val"], force_id=str(has_it)))
+    exact, rounded = (run.history[-1].losses["total"] for run in runs)
+    assert rounded != exact and rounded == pytest.approx(exact, rel=0.2)
+    assert runs[1].best_epoch > 1
+    assert torch.bfloat16 not in {weight.dtype for weight in load(store.get(runs[1].weights)).values()}
+
+
 def test_an_export_predicts_what_evaluation_scored(tuned, photos, tmp_path):
     store, run = tuned
     export(store, run, tmp_path / "export")
