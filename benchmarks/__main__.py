@@ -3,7 +3,7 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import commands, library
+from benchmarks import commands, extraction, library
 from benchmarks.measure import Setting
 
 BENCHMARKS = {
@@ -11,9 +11,9 @@ BENCHMARKS = {
     for benchmark in (
         library.limits,
         library.training,
-        library.extraction,
-        library.feed,
-        library.backbones,
+        library.tuning,
+        extraction.extraction,
+        extraction.feed,
         library.evaluation,
         commands.latency,
         commands.open_world,

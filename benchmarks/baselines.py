@@ -16,18 +16,30 @@ from scen.methods.data import TrainingData
 NEGATIVES = 10
 
 
-@torch.no_grad()
-def extract(files: Sequence[bytes]) -> None:
-    """An eager torchvision loop. Its speed does not depend on the weights."""
-    network = models.resnet18().eval()
-    steps = [transforms.Resize(256), transforms.CenterCrop(224), transforms.ToTensor()]
-    prepare = transforms.Compose([*steps, transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))])
-    for start in range(0, len(files), 64):
-        network(
-            torch.stack(
-                [prepare(Image.open(io.BytesIO(file)).convert("RGB")) for file in files[start : start + 64]]
-            )
-        )
+class _Photos(Dataset[tuple[Tensor, int]]):
+    def __init__(self, files: Sequence[bytes], *steps: object) -> None:
+        self.files, self.prepare = files, transforms.Compose([*steps, transforms.ToTensor()])
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, row: int) -> tuple[Tensor, int]:
+        return self.prepare(Image.open(io.BytesIO(self.files[row])).convert("RGB")), row % 10
+
+
+def fine_tune(train: Sequence[bytes], val: Sequence[bytes], side: int) -> None:
+    """An epoch of all of ResNet-18, then validation. Its speed depends on neither weights nor labels."""
+    network, resize = models.resnet18(num_classes=10), transforms.Resize((side, side))
+    optimiser = torch.optim.AdamW(network.parameters(), 1e-4)
+    shifted = _Photos(train, resize, transforms.RandomCrop(side, side // 10, padding_mode="edge"))
+    for pixels, labels in DataLoader(shifted, batch_size=32, shuffle=True):
+        optimiser.zero_grad()
+        cross_entropy(network(pixels), labels).backward()
+        optimiser.step()
+    network.eval()
+    with torch.no_grad():
+        for pixels, _ in DataLoader(_Photos(val, resize), batch_size=32):
+            network(pixels)
 
 
 class _Samples(Dataset[tuple[Tensor, Tensor, Tensor]]):

@@ -1,8 +1,7 @@
 """The stages through Python."""
 
-import time
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import islice
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -11,22 +10,18 @@ import scen
 from benchmarks import baselines, inputs
 from benchmarks.measure import Setting, seconds, show
 from scen.acceleration import linear
-from scen.datasets.dataset import read_samples
+from scen.config import RunConfig
+from scen.datasets.dataset import Dataset, read_samples
 from scen.datasets.source import Source
 from scen.datasets.staging import stage
-from scen.devices import available_cores
-from scen.features.cache import extract_missing, open_backbone
-from scen.features.extractor import Extractor, Weights, prepare_extractor
-from scen.features.network import Network
-from scen.features.pixels import to_pixels
-from scen.runs.plan import make_plan
+from scen.features.cache import extract_missing
+from scen.runs.plan import Plan, make_plan
 from scen.runs.training import load_training_data
-from scen.settings import Settings, resolve
-from scen.store.folder import Folder
+from scen.settings import resolve
 from scen.store.shards import image_shards
 from scen.store.store import Store, open_store
-from scen.training.records import Epoch
 from scen.training.trainer import Trainer
+from scen.tuning.tuner import start_training
 from tests.evaluation import dense
 
 CPU = torch.device("cpu")
@@ -60,25 +55,6 @@ def training(setting: Setting) -> None:
         f"{seconds(partial(baselines.epoch, inputs.features(inputs.FASHION))):.2f} s",
     )
 
-    if setting.dataset:
-        store = open_store(str(setting.folder / "store"))
-        dataset = stage(Source(uri=setting.dataset), store)
-        config = resolve("fast", {"train.epochs": 2})
-        plan = make_plan(dataset, config, "fast", store)
-        if plan.extractor:
-            contents = (
-                read_samples(store, dataset, "train").contents + read_samples(store, dataset, "val").contents
-            )
-            extract_missing(store, plan.extractor, contents, CPU)
-        history: list[Epoch] = []
-        elapsed = seconds(
-            lambda: history.extend(Trainer(load_training_data(store, plan, CPU)[0], config, 0).epochs())
-        )
-        show(
-            "`fast`, 2 epochs from your dataset's stored features",
-            f"{elapsed:.2f} s, AUC {history[-1].val_score:.1f}",
-        )
-
 
 def _product_flops(inputs: torch.Size, weight: torch.Size, *_: object, **__: object) -> int:
     return 2 * inputs.numel() * weight[0]
@@ -87,66 +63,27 @@ def _product_flops(inputs: torch.Size, weight: torch.Size, *_: object, **__: obj
 _ONEDNN = {torch.ops.mkldnn._linear_pointwise: _product_flops} if torch.backends.mkldnn.is_available() else {}
 
 
-def extraction(setting: Setting) -> None:
+def tuning(setting: Setting) -> None:
+    """One epoch with its validation. Both take 60 x 80 photos at 96 px, in batches of 32."""
     store = open_store(str(setting.folder / "store"))
-    for count, width, height in ((640, 60, 80), (128, 2000, 1500)):
-        files = [inputs.jpeg(number % 16, width, height) for number in range(count)]
-        for preset in ("paper", "fast"):
-            show(f"`{preset}`, {width} x {height}", _extraction_rate(store, preset, {}, files))
-        show(
-            f"baseline, {width} x {height}",
-            f"{128 / seconds(partial(baselines.extract, files[:128]), 2):.0f} images/s",
-        )
+    dataset = stage(Source(uri=str(inputs.photo_dataset(setting.folder / "photos-2000", 2000))), store)
+    config = resolve("fast", {"tune.enabled": True, "tune.min_steps": 1, "train.epochs": 1})
+    data, images = load_training_data(store, _with_features(store, dataset, config), CPU)
+    assert images
+    *_, epoch = islice(start_training(data, config, 0, images).epochs(), 2)
+    files = dict(image_shards(store).read([*images.train, *images.val]))
+    train, val = ([files[content] for content in split] for split in (images.train, images.val))
+    plain = seconds(partial(baselines.fine_tune, train, val, 96))
+    show(f"`fast` tuning epoch, {len(train):,} images and {len(val):,} to validate", f"{epoch.seconds:.1f} s")
+    show("plain fine-tuning with a DataLoader", f"{plain:.1f} s, {plain / epoch.seconds:.2f} times as long")
 
 
-class _Distant(Folder):
-    def read(self, key: str) -> bytes:
-        time.sleep(0.05)
-        return super().read(key)
-
-
-class _Idle(torch.nn.Module):
-    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        return pixels[:, 0, 0].float()
-
-
-def feed(setting: Setting) -> None:
-    """Everything before the network, beside the rate at which the cores decode files in memory."""
-    store, photo = Store(_Distant(setting.folder / "feed")), inputs.jpeg(0, 4000, 3000)
-    contents = list(map(str, range(64)))
-    image_shards(store).add((content, photo + content.encode()) for content in contents)
-    weights = Weights(library="timm", size=224, files={})
-    extractor = Extractor(weights=weights, size=224, crop=False, layers="last", version=0)
-    network, shards = Network(extractor, _Idle(), CPU), image_shards(store)
-
-    def from_the_store() -> None:
-        list(network.embed((content, partial(bytes, data)) for content, data in shards.read(contents)))
-
-    def from_memory() -> None:
-        with ThreadPoolExecutor(available_cores()) as pool:
-            list(pool.map(lambda _: to_pixels(photo, extractor), contents))
-
-    for name, work in (("from shards 50 ms away", from_the_store), ("decoding alone", from_memory)):
-        show(f"12-megapixel JPEGs, {name}", f"{len(contents) / seconds(work, 2):.1f} images/s")
-
-
-def backbones(setting: Setting) -> None:
-    store, files = (
-        open_store(str(setting.folder / "store")),
-        [inputs.jpeg(number, 60, 80) for number in range(32)],
-    )
-    for name, size in (("resnet50", 160), ("dinov2", 112), ("dinov2", 224), ("siglip", 160), ("siglip", 224)):
-        show(
-            f"{name} at {size} px",
-            _extraction_rate(store, "fast", {"features.backbone": name, "features.size": size}, files),
-        )
-
-
-def _extraction_rate(store: Store, preset: str, settings: Settings, files: list[bytes]) -> str:
-    extractor = prepare_extractor(resolve(preset, settings).features, store)
-    network = Network(extractor, open_backbone(store, extractor), CPU)
-    images = [("image", partial(bytes, file)) for file in files]
-    return f"{len(files) / seconds(lambda: list(network.embed(images)), 2):.0f} images/s"
+def _with_features(store: Store, dataset: Dataset, config: RunConfig) -> Plan:
+    plan = make_plan(dataset, config, "fast", store)
+    if plan.extractor:
+        for split in ("train", "val"):
+            extract_missing(store, plan.extractor, read_samples(store, dataset, split).contents, CPU)
+    return plan
 
 
 def evaluation(_: Setting) -> None:

@@ -1,0 +1,38 @@
+"""The fastest runtimes, as they come, on the bare network: no decoding and no inner layers."""
+
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.measure import seconds
+from scen.features.backbone import Backbone
+from scen.features.compiled import import_openvino
+
+BATCH = 8
+
+
+def rates(backbone: Backbone) -> dict[str, float]:
+    """Images a second. They do not depend on what the images show."""
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    batch = np.random.default_rng(0).random((BATCH, 3, backbone.size, backbone.size), np.float32)
+    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        file = str(Path(folder, "network.onnx"))
+        torch.onnx.export(backbone.model, (torch.from_numpy(batch),), file, input_names=["x"], dynamo=False)
+        openvino = import_openvino().Core().compile_model(file, "CPU")
+        session = onnxruntime.InferenceSession(file)
+        return {
+            "OpenVINO": _rate(lambda: openvino(batch)),
+            "ONNX Runtime": _rate(lambda: session.run(None, {"x": batch})),
+        }
+
+
+def _rate(run: Any) -> float:
+    """Over about eight seconds, as our own rates are means too."""
+    count = 1 + int(8 / seconds(run, 2))
+    return count * BATCH / seconds(lambda: [run() for _ in range(count)])
