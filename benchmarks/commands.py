@@ -5,14 +5,18 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from benchmarks import inputs
-from benchmarks.measure import Setting, process, scen, show
+from benchmarks.measure import Cost, Setting, process, scen, show
 from scen.results.query import query
 from scen.results.schemas import table_key, to_parquet
+from scen.runs.references import find_run
+from scen.runs.run import held_out_run
 from scen.store.store import open_store
 from scen_flows.server import prefect_api
+from tests import tiny
 
 
 @contextmanager
@@ -108,3 +112,33 @@ def scale(setting: Setting) -> None:
             dataset = inputs.feature_dataset(setting.folder / "rows", inputs.FASHION._replace(train=count))
             train = ("train", *dataset, "--store", _fresh(setting, "scale"), "--set", "train.epochs=1")
             show(f"scen train, {count:,} feature rows, one epoch", scen(*train, **server))
+
+
+def growth(setting: Setting) -> None:
+    """With a tiny backbone at 32 px, so that the time is that of everything around the network."""
+    backbone = tiny.backbone(_fresh(setting, "tiny-backbone"))
+    with _server() as server:
+        usual, tenfold = (_production(setting, count, backbone, server) for count in (2_000, 20_000))
+    for work, one in usual.items():
+        ten = tenfold[work]
+        costs = "; ".join(f"{cost.cpu_seconds:.1f} CPU s, {cost.megabytes:,.0f} MB" for cost in (one, ten))
+        show(f"{work}, 2,000 and 20,000 images", f"{costs}: {ten.cpu_seconds / one.cpu_seconds:.1f} times")
+
+
+def _production(setting: Setting, count: int, backbone: Path, server: dict[str, str]) -> dict[str, Cost]:
+    """In a store that has a run for every 20 images."""
+    photos = inputs.photo_dataset(setting.folder / f"photos-{count}", count)
+    store = _fresh(setting, f"growth-{count}")
+    command = partial(scen, SCEN_STORE=str(store), **server)
+    recipe = (photos, "--backbone", backbone, "--set", "features.size=32", "--set", "train.epochs=1")
+    command("train", *recipe, "--promote")
+    opened = open_store(str(store))
+    first = held_out_run(opened, find_run(opened, "latest"))
+    inputs.copy_run(opened, first, count // 20)
+    return {
+        "scen compare": command("compare", *recipe, "--methods", "scen,probe", "--seed", 1, "--seeds", 2),
+        "scen promote": command("promote", first.plan.run_id(1), "--force"),  # The gate still runs.
+        "scen tag": command("tag", "production", photos),
+        "scen tag, nothing new": command("tag", "production", photos),
+        "scen gc": command("gc"),
+    }

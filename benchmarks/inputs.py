@@ -13,6 +13,10 @@ from PIL import Image
 
 from scen.methods.data import Examples, TrainingData
 from scen.pairs import Vocabulary
+from scen.results.query import query
+from scen.runs.publication import publish_rows
+from scen.runs.run import Evaluation, Run, evaluation_key, run_key
+from scen.store.store import Store
 
 
 class Size(NamedTuple):
@@ -90,3 +94,18 @@ def photo_dataset(folder: Path, count: int) -> Path:
             rows = ((f"{n}.jpg", f"s{n % 10}", f"o{n // 10 % 10}") for n in range(count))
             csv.writer(file).writerows([("image", "state", "object"), *rows])
     return folder
+
+
+def copy_run(store: Store, run: Run, count: int) -> None:
+    """More seeds of a run, each with a row in `runs`, and token weights that --force has replaced once."""
+    evaluation = store.read(evaluation_key(run, run.plan.dataset, "val"), Evaluation)
+    assert evaluation
+    (row,) = query(store, "SELECT * FROM runs WHERE run_id = ?", [run.run_id]).as_dicts()
+    for seed in range(100, 100 + count):
+        names = {"run_id": run.plan.run_id(seed), "seed": seed}
+        for age in ("replaced", "current"):
+            weights = {"weights": store.put("models", f"{age} {seed}".encode(), ".safetensors")}
+            copy = run.model_copy(update=names | weights)
+            store.write(evaluation_key(copy, run.plan.dataset, "val"), evaluation.model_copy(update=weights))
+        store.write(run_key(copy.run_id), copy)
+        publish_rows(store, "runs", copy.run_id, [row | names])

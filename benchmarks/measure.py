@@ -18,6 +18,7 @@ class Setting(NamedTuple):
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
@@ -38,7 +39,8 @@ _WATCH = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - started, used.ru_maxrss, used.ru_utime + used.ru_stime)
 """
 
 
@@ -52,8 +54,8 @@ def process(*command: object, **environment: str) -> Cost:
         if result.returncode:
             log.seek(0)
             raise RuntimeError(log.read())
-    elapsed, peak = map(float, result.stdout.split())
-    return Cost(elapsed, peak / (1e6 if sys.platform == "darwin" else 1e3))
+    elapsed, peak, cpu_seconds = map(float, result.stdout.split())
+    return Cost(elapsed, peak / (1e6 if sys.platform == "darwin" else 1e3), cpu_seconds)
 
 
 def scen(*arguments: object, **environment: str) -> Cost:
