@@ -1,6 +1,6 @@
 """Check a GPU against the CPU, and time it: `python -m benchmarks.gpu [DEVICE]`.
 
-It needs no network, no Prefect and no data. Training needs only torch, timm, pyarrow and pydantic.
+It needs no network, no Prefect and no data. On a CPU, which shows only that the script works, all is small.
 """
 
 import sys
@@ -12,13 +12,17 @@ import torch
 
 from benchmarks import inputs
 from benchmarks.measure import seconds, show
+from benchmarks.whole_path import whole_path
 from scen.calibration.choices import calibrate
 from scen.devices import describe, open_device
 from scen.evaluation.metrics import validation_score
 from scen.methods.data import TrainingData, truth_of
 from scen.settings import resolve
+from scen.store.store import open_store
 from scen.training.trainer import Trainer
 from tests import tiny
+from tests.features.tiny_siglip import save_siglip
+from tests.tiny_tokenizer import add_tokenizer
 
 SMALL = inputs.Size(12, 12, 90, 30, 2_000, 2_000)
 
@@ -79,20 +83,42 @@ def extraction(architecture: str, size: int, device: torch.device) -> None:
     assert cosine > 0.999
 
 
+def paper_schedule(device: torch.device) -> None:
+    data = inputs.features(inputs.UT_ZAPPOS, device=str(device))
+    epochs = Trainer(data, resolve("paper-ut-zappos"), 0).epochs()
+    show(
+        "`paper-ut-zappos`: 500 times the best of 3 epochs",
+        f"{500 * seconds(partial(next, epochs), 3):.0f} s",
+    )
+
+
+def default_recipe(device: torch.device, folder: Path) -> None:
+    """With tuning, on a SigLIP of random weights: the base model on a GPU."""
+    from transformers import SiglipConfig, SiglipModel
+
+    weights = folder / "siglip"
+    if device.type == "cuda":
+        SiglipModel(SiglipConfig()).save_pretrained(weights)
+        each, settings = 300, {"features.size": 160}
+    else:
+        save_siglip(weights)
+        each, settings = 6, tiny.SETTINGS | {"tune.min_steps": 1}
+    add_tokenizer(weights)
+    photos, store = tiny.draw(folder / "photos", each), open_store(str(folder / "store"))
+    whole_path(store, photos, settings | {"features.backbone": str(weights)}, device)
+
+
 def main() -> None:
     device = open_device(sys.argv[1] if len(sys.argv) > 1 else "cuda")
     print(describe(device))
     for preset in ("paper", "default"):
         check(preset, device)
-    epochs = Trainer(
-        inputs.features(inputs.UT_ZAPPOS, device=str(device)), resolve("paper-ut-zappos"), 0
-    ).epochs()
-    show(
-        "`paper-ut-zappos`: 500 times the best of 3 epochs",
-        f"{500 * seconds(partial(next, epochs), 3):.0f} s",
-    )
     extraction("resnet18", 160, device)
-    extraction("vit_base_patch16_siglip_224", 224, device)
+    if device.type == "cuda":
+        extraction("vit_base_patch16_siglip_224", 224, device)
+        paper_schedule(device)
+    with TemporaryDirectory() as folder:
+        default_recipe(device, Path(folder))
 
 
 if __name__ == "__main__":
