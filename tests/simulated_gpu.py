@@ -19,7 +19,7 @@ _ACROSS |= {"_has_compatible_shallow_copy_type", "tensor_split"}
 # A scalar on the CPU may join the GPU's tensors, except in these.
 _NO_SCALARS = {"stack", "_fused_adamw_", "isin", "searchsorted", "equal"}
 _PRODUCTS = {"matmul", "__matmul__", "__rmatmul__", "mm", "mv", "bmm", "addmm", "dot", "linear"}
-_FILLS = {"device", "_parse_to"}  # They name a device, and make nothing on it.
+_NAMING = {"device", "_parse_to"}  # They name a device, and make nothing on it.
 
 
 def _tensors(*values):
@@ -85,7 +85,7 @@ class _Placement(TorchFunctionMode):
         kwargs, name = dict(kwargs or {}), getattr(function, "__name__", "")
         if name == "__get__":
             return _attribute(function, args[0])
-        if name in _FILLS:
+        if name in _NAMING:
             return function(*args, **kwargs)
         if name in ("to", "cuda", "cpu", "type_as"):
             return _to(args[0], name) if name in ("cuda", "cpu") else _to(*args, **kwargs)

@@ -189,6 +189,8 @@ def test_a_photo_that_storage_refused_is_tried_again(store, inbox, monkeypatch):
 
 @pytest.mark.parametrize("error", [StorageUnavailableError("away"), KeyboardInterrupt()])
 def test_a_tagging_that_is_cut_short_goes_on_from_its_last_shard(store, inbox, reads, monkeypatch, error):
+    monkeypatch.setattr("scen.features.network.MANY", 8)  # It looks so far ahead before it starts.
+    monkeypatch.setattr(Network, "_compiled", None)
     for number in range(40):
         write(inbox / f"0-{number:02}.png", picture(f"early {number}"))
     failing_on(monkeypatch, "5.png", error)
