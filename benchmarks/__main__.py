@@ -18,6 +18,7 @@ BENCHMARKS = {
         commands.latency,
         commands.open_world,
         commands.scale,
+        commands.growth,
     )
 }
 

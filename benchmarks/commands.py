@@ -20,7 +20,7 @@ from tests import tiny
 
 
 @contextmanager
-def _server() -> Iterator[dict[str, str]]:
+def prefect_server() -> Iterator[dict[str, str]]:
     from prefect.settings import get_current_settings
 
     with prefect_api():
@@ -41,7 +41,7 @@ def latency(setting: Setting) -> None:
     again = own if setting.dataset else ("demo",)
     scen(*again)
     show("scen train, all done already, embedded", scen(*again))
-    with _server() as server:
+    with prefect_server() as server:
         show("scen train, all done already, with a server", min(scen(*again, **server) for _ in range(2)))
     image = next(store.glob("demo/images/*"))
     show("scen predict, one image", min(scen("predict", "latest", image) for _ in range(3)))
@@ -82,7 +82,7 @@ def open_world(setting: Setting) -> None:
     every.write_text(
         "".join(f"{' '.join(vocabulary.names(pair))}\n" for pair in range(vocabulary.pair_count))
     )
-    with _server() as server:
+    with prefect_server() as server:
         train = ("train", *dataset, "--store", store, "--set", "train.epochs=1")
         show("scen train, one epoch, choosing among 278,362 pairs", scen(*train, **server))
         for preset in ("paper", "fast"):
@@ -93,7 +93,7 @@ def open_world(setting: Setting) -> None:
 
 def scale(setting: Setting) -> None:
     """Images are shrunk to 32 px, so that the time is that of everything around the network."""
-    with _server() as server:
+    with prefect_server() as server:
         for count in (16_000, 160_000):
             photos = inputs.photo_dataset(setting.folder / f"photos-{count}", count)
             environment = server | {"SCEN_STORE": str(_fresh(setting, "scale"))}
@@ -117,7 +117,7 @@ def scale(setting: Setting) -> None:
 def growth(setting: Setting) -> None:
     """With a tiny backbone at 32 px, so that the time is that of everything around the network."""
     backbone = tiny.backbone(_fresh(setting, "tiny-backbone"))
-    with _server() as server:
+    with prefect_server() as server:
         usual, tenfold = (_production(setting, count, backbone, server) for count in (2_000, 20_000))
     for work, one in usual.items():
         ten = tenfold[work]

@@ -9,7 +9,7 @@ from itertools import cycle, islice
 import torch
 
 from benchmarks import inputs, peers
-from benchmarks.commands import _server as prefect_server
+from benchmarks.commands import prefect_server
 from benchmarks.measure import Setting, scen, seconds, show
 from scen.datasets.dataset import read_samples
 from scen.datasets.source import Source

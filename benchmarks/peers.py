@@ -1,9 +1,9 @@
 """The fastest runtimes, as they come, on the bare network: no decoding and no inner layers."""
 
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import torch
@@ -32,7 +32,7 @@ def rates(backbone: Backbone) -> dict[str, float]:
         }
 
 
-def _rate(run: Any) -> float:
+def _rate(run: Callable[[], object]) -> float:
     """Over about eight seconds, as our own rates are means too."""
     count = 1 + int(8 / seconds(run, 2))
     return count * BATCH / seconds(lambda: [run() for _ in range(count)])

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -16,7 +17,8 @@ from scen.methods.catalog import config_class, method_name
 Settings = Mapping[str, Any]
 
 
-def presets() -> dict[str, Settings]:
+@cache
+def presets() -> Mapping[str, Settings]:
     return dict(yaml.safe_load(files("scen").joinpath("presets.yaml").read_bytes()))
 
 
