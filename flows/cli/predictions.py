@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from scen.errors import ScenError
+from scen.errors import DivergedError, ScenError, StorageUnavailableError
 from scen.results.columns import PREDICTION
 from scen.results.formats import csv_cell, printable
 
@@ -61,6 +61,8 @@ def _file(path: Path, predictions: Predictions) -> None:
     def readable() -> Iterator["Prediction"]:
         try:
             yield from chain([first], rows)
+        except (StorageUnavailableError, DivergedError):  # These stop the rows halfway.
+            raise
         except ScenError as error:  # It comes after the last row, so the file is whole.
             unreadable.append(error)
 
@@ -102,13 +104,14 @@ def _parquet(path: Path, predictions: Predictions) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    from scen.inference.tag_shards import as_text
     from scen.results.schemas import SCHEMAS
 
     schema = pa.schema(map(SCHEMAS["tags"].field, PREDICTION))
     pending = []
     with pq.ParquetWriter(path, schema) as file:
         for row in predictions:
-            pending.append(row._replace(image=row.image.encode(errors="backslashreplace").decode())._asdict())
+            pending.append(row._replace(image=as_text(row.image))._asdict())
             if len(pending) == _ROW_GROUP:
                 file.write_table(pa.Table.from_pylist(pending, schema))
                 pending.clear()

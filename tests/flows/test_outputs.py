@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from scen import Prediction
-from scen.errors import ScenError
+from scen.errors import ScenError, StorageUnavailableError
 from scen_flows.cli.commands.report import _is_report, report
 from scen_flows.cli.predictions import writer
 
@@ -33,7 +33,11 @@ def test_only_earlier_predictions_are_replaced_without_force(tmp_path, name):
 @suffixes
 @pytest.mark.parametrize(
     ("error", "raised"),
-    [(OSError(errno.ENOSPC, "No space"), ScenError), (KeyboardInterrupt(), KeyboardInterrupt)],
+    [
+        (OSError(errno.ENOSPC, "No space"), ScenError),
+        (KeyboardInterrupt(), KeyboardInterrupt),
+        (StorageUnavailableError("Cannot reach the images"), StorageUnavailableError),
+    ],
 )
 def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path, name, error, raised):
     writer(tmp_path / name, False)([ROW])
