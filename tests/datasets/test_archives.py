@@ -71,6 +71,15 @@ def test_a_cut_download_is_explained(fruit, store, format):
         staged(archive, store)
 
 
+def test_damage_that_zipfile_has_no_words_for_is_explained(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "bad.zip", "w") as archive:
+        archive.writestr("a.png", b"x")
+    data = path.read_bytes()
+    path.write_bytes(data[:28] + b"\xff\xff" + data[30:])  # The member now starts past the end.
+    with pytest.raises(ScenError, match=r"Cannot unpack bad.zip \(\w"):
+        archives.unpack(path, tmp_path / "files", "bad.zip")
+
+
 def test_what_a_killed_unpacking_left_is_removed_and_what_is_in_use_is_not(tmp_path, monkeypatch):
     monkeypatch.setenv("SCEN_CACHE", str(tmp_path))
     with scratch_folder() as in_use:

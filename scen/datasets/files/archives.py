@@ -48,7 +48,7 @@ def unpack(archive: Path, target: Path, uri: str) -> None:
                 if number % 500 == 0:
                     report("Unpacking", file.tell(), size)
     except (*_DAMAGE, *_UNSUPPORTED) as error:
-        cause = str(error).splitlines()[0].rstrip(":")
+        cause = str(error).partition("\n")[0].rstrip(":") or type(error).__name__
         raise ScenError(
             f"Cannot unpack {uri} ({cause}). Download it again, or unpack it yourself and give the folder."
         ) from None
