@@ -25,10 +25,10 @@ _BY_DIGEST = {"45a35d5581ff1b42": UT_ZAPPOS, "df4d556b7a4217f3": CGQA}
 _BY_COUNTS = {(115, 245, 1262): MIT_STATES}  # States, objects and training pairs.
 
 
-def recognise(store_dataset: Dataset) -> Benchmark | None:
-    names = store_dataset.vocabulary.names
-    lists: PairLists = {split: set(map(names, ids)) for split, ids in store_dataset.pairs.items()}
-    return identify(lists | {"train": set(map(names, store_dataset.vocabulary.seen))})
+def recognise(dataset: Dataset) -> Benchmark | None:
+    names = dataset.vocabulary.names
+    lists: PairLists = {split: set(map(names, ids)) for split, ids in dataset.pairs.items()}
+    return identify(lists | {"train": set(map(names, dataset.vocabulary.seen))})
 
 
 def identify(lists: PairLists) -> Benchmark | None:

@@ -18,12 +18,7 @@ import pyarrow as pa
 from scen.datasets.files.listing import ImageFile
 from scen.datasets.files.scratch import scratch_folder
 from scen.errors import DamagedFileError, ScenError
-from scen.inference.tag_shards import (
-    ListedImage,
-    answer_keys,
-    answers_file,
-    as_text,
-)
+from scen.inference.tag_shards import ListedImage, answer_keys, answers_file, as_text
 from scen.read_ahead import read_ahead
 from scen.runs.publication import publish_rows
 from scen.store.store import Store

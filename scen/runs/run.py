@@ -38,7 +38,7 @@ class Run(Manifest):
     finished_at: datetime
     cautions: tuple[str, ...] = ()  # Why its figures may mean little.
     held_out: str | None = None  # On a final model, the run that its figures and calibration come from.
-    coverage: tuple[CoveragePoint, ...] = ()  # On validation, by rising coverage. Older runs lack it.
+    coverage: tuple[CoveragePoint, ...] = ()  # On held-out images, by rising coverage. Older runs lack it.
 
     @property
     def val_score(self) -> float:

@@ -122,13 +122,6 @@ class Store:
     def write(self, key: str, manifest: Manifest) -> None:
         self.location.write(key, manifest.model_dump_json().encode())
 
-    def finish(self, key: str, manifest: M) -> M:
-        """Write a manifest unless another attempt has, and return the one that stands."""
-        if first := self.read(key, type(manifest)):
-            return first
-        self.write(key, manifest)
-        return self.read(key, type(manifest)) or manifest
-
 
 def default_store() -> str:
     return os.environ.get("SCEN_STORE") or "scen-store"

@@ -45,9 +45,10 @@ def test_a_cache_that_cannot_be_written_costs_nothing_but_time(bucket, tmp_path,
     assert store.get(store.put("things", b"abc", ".bin")) == b"abc"
 
 
-def test_whoever_finishes_second_adopts_the_first_manifest(any_store):
+def test_a_manifest_is_missing_until_it_is_written(any_store):
     assert any_store.read("done.json", Note) is None
-    assert [any_store.finish("done.json", Note(text=text)).text for text in "ab"] == ["a", "a"]
+    any_store.write("done.json", Note(text="a"))
+    assert any_store.read("done.json", Note) == Note(text="a")
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def compare(
 
     The others are measured against the first, or against --method.
 
-    Example: scen compare photos/ --backbone siglip --methods scen,probe,zero-shot
+    Example: scen compare photos/ --methods scen,probe,zero-shot
     """
     from .. import launching, parsing
 

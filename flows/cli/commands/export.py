@@ -5,12 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..options import (
-    STORE,
-    OwnMethod,
-    RunName,
-    StoreUri,
-)
+from ..options import STORE, OwnMethod, RunName, StoreUri
 
 
 def export(

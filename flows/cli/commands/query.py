@@ -13,7 +13,7 @@ def query(
     store: StoreUri = STORE,
     json: Json = False,
 ) -> None:
-    """Query the tables: runs, metrics, history, curves, predictions, trials, importances and members.
+    """Query the tables, such as runs, metrics, predictions and tags. "SHOW TABLES" lists them all.
 
     Example: scen query "SELECT run_id, val_auc FROM runs ORDER BY val_auc DESC"
     """

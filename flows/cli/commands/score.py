@@ -7,9 +7,7 @@ from typer import Argument, Option
 
 from scen.errors import ScenError
 
-from ..options import (
-    Json,
-)
+from ..options import Json
 
 
 def score(
