@@ -1,10 +1,10 @@
 """Giving each row its content: the image where there is one, or else imported features."""
 
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from scen.datasets.files.feature_import import import_features
 from scen.datasets.files.image_import import Imported, import_embedded, import_files
-from scen.datasets.files.listing import read_file
+from scen.datasets.files.listing import open_key
 from scen.datasets.files.paths import ImageFinder
 from scen.datasets.files.tree import Tree
 from scen.datasets.labels.layouts import find_cache
@@ -12,6 +12,7 @@ from scen.datasets.rows import Labels, Row, counted, examples
 from scen.datasets.source import Source
 from scen.errors import ScenError
 from scen.store.location import is_remote
+from scen.store.opening import open_parent
 from scen.store.store import Store
 
 MOST_LISTED = 200
@@ -29,14 +30,16 @@ def store_contents(source: Source, labels: Labels, root: Tree | None, store: Sto
     """`root` holds the images. It is None when the source gives features in their place."""
     if root is None:
         assert source.features
-        return _from_features(read_file(source.features), source.features, source, labels, store)
+        with open_key(*open_parent(source.features)) as file:
+            return _from_features(file, source.features, source, labels, store)
     embedded = import_embedded(labels, store)
     on_disk = [row for index, row in enumerate(labels.rows) if index not in embedded]
     finder = ImageFinder(root.uri, root.entries, ("", "images") if source.images else labels.folders)
     keys = _find(finder, on_disk)
     if not (embedded or any(key for row, key in zip(on_disk, keys, strict=True) if not row.is_partial)):
         if cache := find_cache(root, labels):
-            return _from_features(root.read(cache), root.path(cache), source, labels, store)
+            with open_key(root.location, cache) as file:
+                return _from_features(file, root.path(cache), source, labels, store)
         first = labels.complete[0]
         raise ScenError(
             f"None of the images in {labels.origin} is in {root.uri}: {_line(first, finder.explain(first))}. "
@@ -80,9 +83,9 @@ def _advice(source: Source, row: Row, root: Tree, finder: ImageFinder) -> str:
     )
 
 
-def _from_features(data: bytes, uri: str, source: Source, labels: Labels, store: Store) -> Contents:
+def _from_features(file: IO[bytes], uri: str, source: Source, labels: Labels, store: Store) -> Contents:
     needed = {row.image for row in labels.complete}
-    contents = import_features(data, uri, needed, store, optional=(row.image for row in labels.rows))
+    contents = import_features(file, uri, needed, store, optional=(row.image for row in labels.rows))
     problems = [(row, f"has no features in {uri}") for row in labels.rows if row.image not in contents]
     rows = [row._replace(content=contents[row.image]) for row in labels.rows if row.image in contents]
     reason = "in place of images" if source.features else "as the dataset has no images"

@@ -1,14 +1,17 @@
 """Finding files in folders, S3 prefixes and lists, without the litter that operating systems leave."""
 
+import io
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from pathlib import Path
+from typing import IO, NamedTuple
 
 from scen.datasets.files.paths import ImageFinder
+from scen.datasets.files.scratch import scratch_folder
 from scen.datasets.labels import path_lists
 from scen.datasets.rows import Row
 from scen.errors import ScenError
@@ -20,6 +23,7 @@ from scen.store.opening import open_location, open_parent
 _LITTER = ("/.", "/__MACOSX/", "/@eaDir/", "/$RECYCLE.BIN/")
 _SUFFIX = re.compile(r"\.[A-Za-z][A-Za-z\d]{0,11}$")  # Not the end of "Photo 12.03.2024" or "1.jpg_large".
 _MOST_SNIFFED_BYTES = 64 * 2**20
+_MOST_HELD_BYTES = 64 * 2**20
 
 
 def list_files(location: Location, suffixes: tuple[str, ...]) -> Iterator[Entry]:
@@ -58,6 +62,23 @@ def read_key(location: Location, key: str) -> bytes:
         return location.read(key)
     except OSError as error:
         raise _unreadable(f"{location.uri}/{key}", error) from None
+
+
+@contextmanager
+def open_key(location: Location, key: str) -> Iterator[IO[bytes]]:
+    """For a file that may be too large to hold in memory."""
+    with ExitStack() as cleanup:
+        try:
+            if (entry := location.stat(key)) is None or entry.size <= _MOST_HELD_BYTES:
+                file: IO[bytes] = io.BytesIO(location.read(key))
+            else:
+                path = Path(location.uri, key)
+                if is_remote(location.uri):
+                    location.download(key, path := cleanup.enter_context(scratch_folder()) / "file")
+                file = cleanup.enter_context(path.open("rb"))
+        except OSError as error:
+            raise _unreadable(f"{location.uri}/{key}", error) from None
+        yield file
 
 
 def read_file(uri: str) -> bytes:

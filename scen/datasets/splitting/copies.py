@@ -1,14 +1,15 @@
 """Knowing a photo by what it shows, so that re-saved, resized and converted copies count as one."""
 
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scen.datasets.dataset import content_shards
-from scen.datasets.splitting.neighbours import Indices, Vectors, near_duplicates
+from scen.datasets.splitting.neighbours import Indices, Vectors, blocks, near_duplicates
+from scen.datasets.splitting.spool import Spool, spool
 from scen.errors import DamagedFileError, ScenError
 from scen.images import THUMBNAIL_SIDE, thumbnail
 from scen.store.shards import Shards, image_shards, thumbnail_shards
@@ -17,28 +18,42 @@ from scen.store.store import Store
 _PIXEL_BYTES = 3 * THUMBNAIL_SIDE**2
 _YCBCR = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
 _LEAST_WIDTH = 8  # Among rows of fewer numbers, some are as near as rounded copies by chance.
+_GLANCE = 8  # So many numbers of each row stay in memory. They tell most rows apart.
 _FAR = 12  # No copy's thumbnail differs by as many levels, as a root mean square.
 
 
 def find_photos(store: Store, contents: Iterable[str], *, imported: bool) -> dict[str, str]:
     """For each content that the store has, a name that its copies share: the least of their contents."""
-    wanted = set(contents)
-    items = _readable(content_shards(store, imported), wanted) if imported else _thumbnails(store, wanted)
-    by_size: dict[int, dict[str, bytes]] = defaultdict(dict)  # Features of two widths are never copies.
-    for content, data in items:
-        by_size[len(data)][content] = data
+    return _among_features(store, sorted(set(contents))) if imported else _among_images(store, set(contents))
+
+
+def _among_images(store: Store, contents: set[str]) -> dict[str, str]:
+    if not (thumbnails := _thumbnails(store, contents)):
+        return {}
+    names, joined = sorted(thumbnails), bytearray()
+    for name in names:
+        joined += thumbnails.pop(name)
+    return _named(names, _first_thumbnails(np.frombuffer(joined, np.uint8).reshape(len(names), -1)))
+
+
+def _among_features(store: Store, names: list[str]) -> dict[str, str]:
     photos: dict[str, str] = {}
-    for group in by_size.values():
-        names, joined = sorted(group), bytearray()
-        for name in names:
-            joined += group.pop(name)
-        rows = np.frombuffer(joined, "<f4" if imported else np.uint8).reshape(len(names), -1)
-        firsts = _first_features(rows) if imported else _first_thumbnails(rows)
-        photos.update(zip(names, (names[first] for first in firsts.tolist()), strict=True))
+    with ExitStack() as cleanup:
+        by_size: dict[int, Spool] = {}  # Features of two widths are never copies.
+        for content, data in _readable(content_shards(store, imported=True), names):
+            if len(data) not in by_size:
+                by_size[len(data)] = cleanup.enter_context(spool(len(names), len(data)))
+            by_size[len(data)].put(bisect_left(names, content), data)
+        for rows in by_size.values():
+            photos |= _named([names[slot] for slot in rows.slots], _first_features(rows))
     return photos
 
 
-def _thumbnails(store: Store, contents: set[str]) -> Iterable[tuple[str, bytes]]:
+def _named(names: list[str], firsts: Indices) -> dict[str, str]:
+    return dict(zip(names, (names[first] for first in firsts), strict=True))
+
+
+def _thumbnails(store: Store, contents: set[str]) -> dict[str, bytes]:
     """Those that are lost, or that an earlier release never made, are made from the store's images."""
     shards = thumbnail_shards(store)
     found = dict(_readable(shards, contents))
@@ -47,7 +62,7 @@ def _thumbnails(store: Store, contents: set[str]) -> Iterable[tuple[str, bytes]]
         with suppress(ScenError):  # An earlier release accepted an image that this one refuses.
             made[content] = thumbnail(data)
     shards.add(made.items())
-    return (found | made).items()
+    return found | made
 
 
 def _readable(shards: Shards, contents: Collection[str]) -> Iterator[tuple[str, bytes]]:
@@ -96,14 +111,23 @@ def _within_saving_noise(these: Vectors, those: Vectors) -> NDArray[np.bool_]:
     return np.asarray(np.logical_and.reduce(checks))
 
 
-def _first_features(features: Vectors) -> Indices:
-    if features.shape[1] < _LEAST_WIDTH:
+def _first_features(features: Spool) -> Indices:
+    if features.width < _LEAST_WIDTH:
         return np.arange(len(features))
-    spread = np.median(features[:2000].std(axis=0))  # How much a typical feature varies between images.
+    spreads = features[:2000].std(axis=0)
+    spread, telling = (
+        np.median(spreads),
+        spreads.argsort()[-_GLANCE:],
+    )  # How much features vary between images.
+    glance = np.concatenate([block[:, telling] for block in blocks(features)])
+
+    def are_rounded(these: Vectors, those: Vectors) -> NDArray[np.bool_]:
+        """Whether each number differs by no more than rounding to bfloat16, or to a few decimals, does."""
+        return np.asarray((np.abs(these - those) <= np.abs(these) / 128 + spread / 25).all(axis=1))
 
     def are_same(these: Indices, those: Indices) -> NDArray[np.bool_]:
-        """Whether each number differs by no more than rounding to bfloat16, or to a few decimals, does."""
-        rounding = np.abs(features[these]) / 128 + spread / 25
-        return np.asarray((np.abs(features[these] - features[those]) <= rounding).all(axis=1))
+        same = are_rounded(glance[these], glance[those])
+        same[same] = are_rounded(features[these[same]], features[those[same]])
+        return same
 
     return near_duplicates(features, are_same)

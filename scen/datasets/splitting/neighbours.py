@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scen.datasets.splitting.groups import DisjointSets
+from scen.datasets.splitting.spool import Spool
 
 _ROUNDS = 8
 _LEAF = 64
@@ -22,7 +23,7 @@ Indices = NDArray[np.intp]
 AreSame = Callable[[Indices, Indices], NDArray[np.bool_]]  # For each place, of the two vectors it names.
 
 
-def near_duplicates(vectors: Vectors, are_same: AreSame) -> Indices:
+def near_duplicates(vectors: Vectors | Spool, are_same: AreSame) -> Indices:
     """For each vector, the first of those that it is the same as, directly or through others."""
     generator = np.random.default_rng(0)
     sets = DisjointSets[int]()
@@ -37,12 +38,15 @@ def near_duplicates(vectors: Vectors, are_same: AreSame) -> Indices:
     return firsts
 
 
-def _project(vectors: Vectors, generator: np.random.Generator) -> Vectors:
+def blocks(vectors: Vectors | Spool) -> Iterator[Vectors]:
+    return (vectors[start : start + _BLOCK] for start in range(0, len(vectors), _BLOCK))
+
+
+def _project(vectors: Vectors | Spool, generator: np.random.Generator) -> Vectors:
     """Onto a few directions in which these vectors do differ."""
     these, those = vectors[generator.integers(len(vectors), size=(2, _DIMENSIONS))].astype(np.float64)
     basis = np.linalg.qr((these - those).T)[0].astype(np.float32)
-    starts = range(0, len(vectors), _BLOCK)
-    return np.concatenate([vectors[start : start + _BLOCK].astype(np.float32) @ basis for start in starts])
+    return np.concatenate([block.astype(np.float32, copy=False) @ basis for block in blocks(vectors)])
 
 
 def _leaves(points: Vectors, generator: np.random.Generator) -> Indices:
