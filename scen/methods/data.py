@@ -12,7 +12,7 @@ from scen.pairs import Vocabulary
 
 
 class Examples(NamedTuple):
-    features: Tensor  # [N, F]
+    features: Tensor  # [N, F]. A built-in method's training rows may be in half precision.
     pairs: Tensor  # [N]
 
 
@@ -41,6 +41,7 @@ class Batch(NamedTuple):
     targets: Tensor  # [B], each pair's place among the seen pairs.
     rows: Tensor  # [B], each image's place among the training examples.
     features_of: Callable[[Tensor], Tensor]  # The features of any other training rows.
+    is_prepared: bool = False  # Whether both give what the method's `prepare_rows` made of the features.
 
 
 def truth_of(pairs: Tensor, vocabulary: Vocabulary) -> Truth:

@@ -1,6 +1,6 @@
 """A linear probe: two logistic regressions on the backbone's output, one for states and one for objects."""
 
-from functools import cache, partial
+from functools import cache
 
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
@@ -37,8 +37,9 @@ class Probe(Method[ProbeConfig]):
 
     def start(self, data: TrainingData) -> None:
         counts = [len(self.vocabulary.states), len(self.vocabulary.objects)]
-        loss = partial(self.loss, data.train.pairs)
-        solve = cache(Regressions(self.output_of(data.train.features), counts, loss).solve)
+        solve = cache(
+            Regressions(self.output_of(data.train.features), counts, self.loss, data.train.pairs).solve
+        )
 
         def with_penalty(penalty: float) -> float:
             self.words.load_state_dict(solve(penalty))
@@ -50,6 +51,6 @@ class Probe(Method[ProbeConfig]):
             solve(stronger)  # It is the quick way to a weak penalty's solution.
         self.words.load_state_dict(solve(penalty))
 
-    def loss(self, pairs: Tensor, state_logits: Tensor, object_logits: Tensor) -> Tensor:
+    def loss(self, state_logits: Tensor, object_logits: Tensor, pairs: Tensor) -> Tensor:
         states, objects = self.words_of(pairs)
         return cross_entropy(state_logits, states) + cross_entropy(object_logits, objects)

@@ -53,6 +53,17 @@ class Method(nn.Module, ABC, Generic[C]):
         """Without a text tower, these tell which unseen pairs are feasible. With None, all are."""
         return None
 
+    def prepare_rows(self, features: Tensor) -> Tensor | None:  # [N, F] -> [N, ...]
+        """What a built-in method makes of stored rows before they meet any weight that learns.
+
+        It is asked for once, after `start`. Batches then hold these rows in place of the features.
+        """
+        return None
+
+    def encode_prepared(self, features: Tensor, prepared: Tensor) -> Tensor:
+        """`encode`, for rows that `prepare_rows` has prepared."""
+        return self.encode(features)
+
     def words_of(self, pairs: Tensor) -> tuple[Tensor, Tensor]:
         """The state and the object of each pair id."""
         return pairs // len(self.vocabulary.objects), pairs % len(self.vocabulary.objects)

@@ -9,6 +9,7 @@ from scen.acceleration import linear
 from scen.methods.standardiser import mean_and_scale, sample, variances_and_axes
 
 _ITERATIONS = 30  # For each penalty, which starts from the solution of the one before.
+_ROWS_AT_ONCE = 2048
 
 
 class Regressions:
@@ -18,15 +19,23 @@ class Regressions:
     as it is, and reaches it in a fraction of the iterations.
     """
 
-    def __init__(self, inputs: Tensor, counts: list[int], loss: Callable[[Tensor, Tensor], Tensor]) -> None:
-        """`counts` are those of the states and the objects, and `loss` takes the logits of both."""
-        self._counts, self._loss = counts, loss
+    def __init__(
+        self, inputs: Tensor, counts: list[int], loss: Callable[..., Tensor], *labels: Tensor
+    ) -> None:
+        """`counts` are those of the states and the objects. `loss` is a mean over rows.
+
+        It takes the logits of both, and then the same rows of `labels`. With those, it is given a block
+        of rows at a time, so that memory does not grow with their number.
+        """
+        self._counts, self._loss, self._count = counts, loss, len(inputs)
+        size = _ROWS_AT_ONCE if labels else len(inputs)
+        self._blocks = list(zip(*(each.split(size) for each in (inputs, *labels)), strict=True))
         self._mean, self._scale = mean_and_scale(sample(inputs))
-        standard = (inputs - self._mean).div_(self._scale)
-        self._variances, self._axes = variances_and_axes(standard)
-        self._inputs = standard @ self._axes
-        self._weight = inputs.new_zeros(inputs.shape[1], sum(self._counts))
-        self._bias = inputs.new_zeros(sum(self._counts), requires_grad=True)
+        standard = (self._centred(rows).div_(self._scale) for rows in sample(inputs).split(_ROWS_AT_ONCE))
+        self._variances, axes = variances_and_axes(standard)
+        self._axes = axes / self._scale[:, None]  # They take centred inputs.
+        self._weight = axes.new_zeros(inputs.shape[1], sum(self._counts))
+        self._bias = axes.new_zeros(sum(self._counts), requires_grad=True)
 
     def solve(self, penalty: float) -> dict[str, Tensor]:
         """The weight and the bias of a linear layer on the raw inputs."""
@@ -40,12 +49,27 @@ class Regressions:
         def objective() -> Tensor:
             solver.zero_grad()
             weight = free * stretch
-            logits = linear(self._inputs, weight.T, self._bias * bias_stretch).split(self._counts, dim=1)
-            loss: Tensor = self._loss(*logits) + penalty / 2 * weight.square().sum()
-            loss.backward()
-            return loss
+            layer = (self._axes @ weight).T.contiguous(), self._bias * bias_stretch
+            loss, gradients = self._loss_and_gradients(*layer)
+            cost = penalty / 2 * weight.square().sum()
+            torch.autograd.backward([cost, *layer], [None, *gradients])
+            return loss + cost.detach()
 
         solver.step(objective)
         self._weight = free.detach() * stretch
-        weight = (self._axes @ self._weight).T / self._scale
+        weight = (self._axes @ self._weight).T
         return {"weight": weight, "bias": self._bias.detach() * bias_stretch - weight @ self._mean}
+
+    def _loss_and_gradients(self, *layer: Tensor) -> tuple[Tensor, list[Tensor | None]]:
+        """Over all rows, of a weight and a bias on the centred inputs."""
+        weight, bias = (each.detach().requires_grad_() for each in layer)
+        shares = []
+        for rows, *labels in self._blocks:
+            logits = linear(self._centred(rows), weight, bias).split(self._counts, dim=1)
+            share = self._loss(*logits, *labels) * (len(rows) / self._count)
+            share.backward()
+            shares.append(share.detach())
+        return torch.stack(shares).sum(), [weight.grad, bias.grad]
+
+    def _centred(self, rows: Tensor) -> Tensor:
+        return rows.to(torch.float32, copy=True).sub_(self._mean)

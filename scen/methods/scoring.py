@@ -14,17 +14,22 @@ from scen.evaluation.shortlist import IMAGES_PER_BLOCK, Scorer, shortlist
 from scen.methods.data import TrainingData, split_candidates, truth_of
 from scen.methods.protocol import Method
 
-_ROWS_AT_ONCE = 2048
+ROWS_AT_ONCE = 2048
 
 
 @torch.no_grad()
-def encode(method: Method[Any], features: Tensor) -> Tensor:
+def encode(method: Method[Any], features: Tensor, prepared: Tensor | None = None) -> Tensor:
+    """`prepared` is what the method's `prepare_rows` gave for these features."""
     if features.shape[1] != method.shape.features:
         raise MismatchError(
             f"The model takes features {method.shape.features} wide, and these are {features.shape[1]} wide."
         )
     method.eval()
-    encoded = torch.cat([method.encode(rows) for rows in features.split(_ROWS_AT_ONCE)])
+    blocks = features.split(ROWS_AT_ONCE)
+    if prepared is None:
+        encoded = torch.cat([*map(method.encode, blocks)])
+    else:
+        encoded = torch.cat([*map(method.encode_prepared, blocks, prepared.split(ROWS_AT_ONCE))])
     if not (encoded.isfinite().all() and method.score(encoded[:1], method.seen).isfinite().all()):
         raise DivergedError(
             "The model's scores are not finite. Lower train.learning_rate, and check the features."

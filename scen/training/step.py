@@ -19,8 +19,11 @@ class Step:
         features_of: Callable[[Tensor], Tensor],
         config: TrainConfig,
         backbone_rate: float = 0.0,
+        *,
+        is_prepared: bool = False,  # As in `Batch`.
     ) -> None:
         self._model, self._pairs, self._features_of, self.config = model, pairs, features_of, config
+        self._is_prepared = is_prepared
         others = model.method.parameters_by_loss()
         if "total" in others:
             raise ScenError("parameters_by_loss must leave out `total`, which trains all the rest.")
@@ -52,7 +55,13 @@ class Step:
         method, pairs = self._model.method, self._pairs[rows]
         targets = torch.searchsorted(method.seen, pairs)
         return Batch(
-            self._features_of(rows), pairs, *method.words_of(pairs), targets, rows, self._features_of
+            self._features_of(rows),
+            pairs,
+            *method.words_of(pairs),
+            targets,
+            rows,
+            self._features_of,
+            self._is_prepared,
         )
 
     def _check(self, losses: dict[str, Tensor]) -> None:

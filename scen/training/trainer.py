@@ -1,18 +1,20 @@
 """Training a method on stored features."""
 
 import time
+from collections.abc import Mapping, Sequence
 from functools import partial
 
-import torch
+from torch import Tensor
 
 from scen.acceleration import accelerate
 from scen.config import RunConfig, TrainedConfig
 from scen.methods.catalog import method_class
 from scen.methods.checks import require_same_scores
 from scen.methods.data import TrainingData
-from scen.methods.scoring import validation_figures
+from scen.methods.scoring import encode, validation_figures
 from scen.training.loop import Loop, seeded
 from scen.training.model import Model, Trained
+from scen.training.records import Epoch
 from scen.training.step import Step
 
 
@@ -33,19 +35,32 @@ class Trainer(Loop):
             accelerate(model.to(device))
         scored.load_state_dict(live.state_dict(), strict=False)
         require_same_scores(live.method, scored.method, data.val.features)
-        step = None
+        step = self._prepared = None
         if isinstance(config, TrainedConfig):
-            features_of = partial(torch.index_select, data.train.features, 0)
-            step = Step(live, data.train.pairs, features_of, config.train)
+            prepared, self._prepared = map(live.method.prepare_rows, (data.train.features, data.val.features))
+            features_of = partial(_rows_of, data.train.features if prepared is None else prepared)
+            step = Step(live, data.train.pairs, features_of, config.train, is_prepared=prepared is not None)
         super().__init__(data, live, scored, step, seed)
         self._start_seconds = 0 if step else time.perf_counter() - started
+        self._finished_after: int | None = None  # This many epochs.
 
     def trained(self) -> Trained:
         """The best epoch's model, with its last choices made."""
         method = self.best.method
-        method.chosen = self.live.method.chosen | {self.choice: self.best_epoch}
-        method.finish(self.data)
+        if self._finished_after != len(self.history):
+            method.chosen = self.live.method.chosen | {self.choice: self.best_epoch}
+            method.finish(self.data)
+            self._finished_after = len(self.history)
         return Trained(method, self.data, {})
 
+    def restore(self, tensors: Mapping[str, Tensor], history: Sequence[Epoch]) -> None:
+        super().restore(tensors, history)
+        self._finished_after = None
+
     def _validate(self) -> tuple[float | None, float]:
-        return validation_figures(self.scored.method, self.data)
+        method = self.scored.method
+        return validation_figures(method, self.data, encode(method, self.data.val.features, self._prepared))
+
+
+def _rows_of(features: Tensor, rows: Tensor) -> Tensor:
+    return features.index_select(0, rows).float()

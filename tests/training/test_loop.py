@@ -33,6 +33,17 @@ def test_the_best_epoch_is_kept(monkeypatch):
     torch.testing.assert_close(long.best.method.state_dict(), short.best.method.state_dict(), rtol=0, atol=0)
 
 
+def test_the_last_choices_are_made_again_only_after_more_training(monkeypatch):
+    trainer, calls = Trainer(problem(), resolve("paper", SMALL), 0), []
+    monkeypatch.setattr(trainer.best.method, "finish", calls.append)
+    for count, _ in enumerate(trainer.epochs(), start=1):
+        assert trainer.trained().method is trainer.trained().method
+        assert len(calls) == count
+    trainer.restore(trainer.state(), trainer.history)
+    trainer.trained()
+    assert len(calls) == count + 1
+
+
 @presets
 @pytest.mark.parametrize("seen", [(0,), (0, 1, 2), (0, 4, 8)], ids=["one pair", "one state", "one partner"])
 def test_thin_data_trains_to_finite_weights(preset, seen):

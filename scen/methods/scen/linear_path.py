@@ -1,10 +1,14 @@
 """A linear model beside the encoders, which overfit where images are few."""
 
+from copy import deepcopy
+
 import torch
 from torch import Tensor
 
 from scen.methods.configs import ProbeConfig
+from scen.methods.data import TrainingData
 from scen.methods.probe import Probe
+from scen.methods.remembering import remembered
 from scen.methods.scen.losses import joint_loss
 from scen.methods.shape import Shape
 from scen.pairs import Vocabulary
@@ -21,9 +25,20 @@ class LinearPath(Probe):
         self.register_buffer("weight", torch.tensor(1.0))
         self.requires_grad_(False)  # It is solved for as training starts.
 
+    def start(self, data: TrainingData) -> None:
+        def solved() -> tuple[dict[str, Tensor], dict[str, float]]:
+            Probe.start(self, data)
+            return deepcopy((self.words.state_dict(), self.chosen))
+
+        given = None if data.chosen is None else tuple(data.chosen.items())
+        problem = *data.train, *data.val, data.val_pairs, self.vocabulary, self.shape, self.penalties, given
+        words, chosen = remembered(solved, "linear path", *problem)
+        self.words.load_state_dict(words)
+        self.chosen |= chosen
+
     def encode(self, features: Tensor) -> Tensor:
         return self.weight * super().encode(features)
 
-    def loss(self, pairs: Tensor, state_logits: Tensor, object_logits: Tensor) -> Tensor:
+    def loss(self, state_logits: Tensor, object_logits: Tensor, pairs: Tensor) -> Tensor:
         targets = torch.searchsorted(self.seen, pairs)
         return joint_loss(state_logits, object_logits, self.seen, targets, smoothing=0)

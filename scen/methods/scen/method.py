@@ -23,7 +23,7 @@ from scen.methods.scen.losses import (
 from scen.methods.scen.networks import Classifiers
 from scen.methods.scen.sampling import PositivePool, draw_negatives
 from scen.methods.scen.stm import Generator, discriminator
-from scen.methods.scoring import add_word_scores, encode
+from scen.methods.scoring import ROWS_AT_ONCE, add_word_scores, encode
 from scen.methods.shape import Shape
 from scen.pairs import Vocabulary
 
@@ -44,7 +44,14 @@ class Scen(Method[ScenConfig]):
         self.register_buffer("names", torch.zeros(states + objects, shape.output if shape.has_text else 0))
 
     def encode(self, features: Tensor) -> Tensor:
-        return self._with_priors(self.model(features), features)
+        return self.encode_prepared(features, self.model.prepare(features))
+
+    def prepare_rows(self, features: Tensor) -> Tensor | None:
+        """A subclass may read the features themselves, or train the axes."""
+        return self.model.prepare_rows(features) if type(self) is Scen else None
+
+    def encode_prepared(self, features: Tensor, prepared: Tensor) -> Tensor:
+        return self._with_priors(self.model.words(prepared), features)
 
     def _with_priors(self, words: Tensor, features: Tensor) -> Tensor:
         """The classifiers' logits, plus the linear path's and the names'."""
@@ -63,7 +70,10 @@ class Scen(Method[ScenConfig]):
     def start(self, data: TrainingData) -> None:
         self.generator = Generator(self.model.inputs, self.config.model)
         self.discriminator = discriminator(self.model.inputs, self.config.model)
-        self._same_state, self._same_object = map(PositivePool, self.words_of(data.train.pairs))
+        from_dataset = self.config.loss.contrast and self.config.contrast.positives == "dataset"
+        self._same_state, self._same_object = (
+            PositivePool(labels) if from_dataset else None for labels in self.words_of(data.train.pairs)
+        )
         if (names := embed_words(data)) is not None:
             self.model.start_from_names(names)
         self.model.fit_statistics(data.train.features)
@@ -75,7 +85,12 @@ class Scen(Method[ScenConfig]):
         """Choose how much the linear path counts, then the names. States' names often mean little."""
         self.names.zero_()
         features = data.val.features
-        classified = cache(lambda: self.model.eval()(features))
+
+        @cache
+        def classified() -> Tensor:
+            model, prepared = self.model.eval(), self.prepare_rows(features)
+            rows, classify = (features, model.forward) if prepared is None else (prepared, model.words)
+            return torch.cat([*map(classify, rows.split(ROWS_AT_ONCE))])
 
         def encoded() -> Tensor:
             return self._with_priors(classified(), features) if type(self) is Scen else encode(self, features)
@@ -93,7 +108,7 @@ class Scen(Method[ScenConfig]):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         model, weights, contrast = self.model, self.config.loss, self.config.contrast
-        real = model.prepare(batch.features)
+        real = self._inputs(batch, batch.features)
         state_contrast = object_contrast = adversarial = reclassification = judged = real.new_zeros(())
 
         h_s, h_s_positive = self._prototypes(model.state_encoder, real, batch, batch.states, self._same_state)
@@ -120,12 +135,15 @@ class Scen(Method[ScenConfig]):
             "discriminator": judged,  # Not part of the total: it alone trains the discriminator.
         }
 
+    def _inputs(self, batch: Batch, rows: Tensor) -> Tensor:
+        return rows if batch.is_prepared else self.model.prepare(rows)
+
     def _prototypes(
-        self, encoder: nn.Module, inputs: Tensor, batch: Batch, labels: Tensor, pool: PositivePool
+        self, encoder: nn.Module, inputs: Tensor, batch: Batch, labels: Tensor, pool: PositivePool | None
     ) -> tuple[Tensor, Tensor]:
-        """The prototypes of the anchors, and of their positives."""
-        if self.config.loss.contrast and self.config.contrast.positives == "dataset":
-            positives = self.model.prepare(batch.features_of(pool.draw(batch.rows)))
+        """The prototypes of the anchors, and of their positives: from the pool, or else from the batch."""
+        if pool:
+            positives = self._inputs(batch, batch.features_of(pool.draw(batch.rows)))
             prototypes, partners = encoder(torch.cat([inputs, positives])).chunk(2)
             return prototypes, partners
         prototypes = encoder(inputs)

@@ -5,9 +5,12 @@ from torch import Tensor, nn
 
 from scen.acceleration import linear
 from scen.methods.configs import ModelConfig
+from scen.methods.remembering import remembered
+from scen.methods.scoring import ROWS_AT_ONCE
 from scen.methods.standardiser import mean_and_scale, principal_axes, sample, signed_root
 
 _ROWS_FOR_AXES = 6144
+_MOST_PREPARED = 2**27  # Numbers, which take half a gigabyte.
 
 
 class Classifiers(nn.Module):
@@ -28,12 +31,22 @@ class Classifiers(nn.Module):
 
     @torch.no_grad()
     def fit_statistics(self, features: Tensor) -> None:  # [N, F], training rows only
-        if self.config.standardise:
-            self.mean, self.scale = mean_and_scale(signed_root(sample(features)))
-        if self.axes:
-            rows = self._standardise(sample(features, _ROWS_FOR_AXES))
-            self.axes.weight.copy_(principal_axes(rows - rows.mean(dim=0), self.inputs))
-            self.axes.bias.copy_(-self.axes.weight @ rows.mean(dim=0))
+        def fitted() -> list[Tensor]:
+            if self.config.standardise:
+                self.mean, self.scale = mean_and_scale(sample(features), signed_root)
+            if self.axes:
+                rows = self._standardise(sample(features, _ROWS_FOR_AXES).float())
+                self.axes.weight.copy_(principal_axes(rows - rows.mean(dim=0), self.inputs))
+                self.axes.bias.copy_(-self.axes.weight @ rows.mean(dim=0))
+            return [each.clone() for each in self._statistics()]
+
+        settings = self.config.standardise, self.inputs
+        values = remembered(fitted, "statistics", features, *settings) if self.axes else fitted()
+        for target, value in zip(self._statistics(), values, strict=True):
+            target.copy_(value)
+
+    def _statistics(self) -> list[Tensor]:
+        return [self.mean, self.scale, *(self.axes.parameters() if self.axes else ())]
 
     @torch.no_grad()
     def start_from_names(self, names: Tensor) -> None:  # [S + O, T]
@@ -50,12 +63,25 @@ class Classifiers(nn.Module):
         inputs = self._standardise(features)
         return self.axes(inputs) if self.axes else inputs
 
+    @torch.no_grad()
+    def prepare_rows(self, features: Tensor) -> Tensor | None:
+        """`prepare` for rows that will be used again. None if it would save little, or fill the memory."""
+        if not self.axes or len(features) * self.inputs > _MOST_PREPARED:
+            return None
+        return remembered(
+            lambda: torch.cat([self.prepare(rows.float()) for rows in features.split(ROWS_AT_ONCE)]),
+            *("prepared", features, self.config.standardise, *self._statistics()),
+        )
+
     def _standardise(self, features: Tensor) -> Tensor:
         return (signed_root(features) - self.mean).div_(self.scale) if self.config.standardise else features
 
     def forward(self, features: Tensor) -> Tensor:  # [B, F] -> [B, S + O]
+        return self.words(self.prepare(features))
+
+    def words(self, inputs: Tensor) -> Tensor:
         """A pair scores its state's entry plus its object's: log p(state) + log p(object) + a constant."""
-        return torch.cat(self.classify(self.prepare(features)), dim=1)
+        return torch.cat(self.classify(inputs), dim=1)
 
     def word_embeddings(self) -> Tensor:  # [S + O, D]
         return torch.cat([self.state_classifier.weight, self.object_classifier.weight])
