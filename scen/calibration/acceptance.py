@@ -112,4 +112,4 @@ def _wilson_bound(share: Tensor, count: Tensor) -> Tensor:
 
 
 def _nearest(outputs: Tensor, references: Tensor) -> Tensor:
-    return torch.cat([(rows @ references.T).amax(dim=1) for rows in normalize(outputs, dim=1).split(1024)])
+    return torch.cat([(rows @ references.T).amax(dim=1) for rows in normalize(outputs, dim=1).split(256)])

@@ -47,7 +47,9 @@ def open_world_prior(method: Method[Any], weight: float) -> Tensor:  # [S * O]
 
 
 def references_of(method: Method[Any], features: Tensor) -> Tensor:
-    return normalize(method.output_of(sample(features, MOST_IMAGES)), dim=1).half().float()  # As stored.
+    return (
+        normalize(method.output_of(sample(features, MOST_IMAGES)).float(), dim=1).half().float()
+    )  # As stored.
 
 
 @torch.no_grad()

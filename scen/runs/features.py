@@ -13,14 +13,20 @@ from scen.store.store import Store
 from scen.tuning.backbones import load_tuned, with_tuned_features
 
 
-def frozen_features(store: Store, plan: Plan, contents: Sequence[str], device: torch.device) -> Tensor:
+def ensure_features(store: Store, plan: Plan, contents: Sequence[str], device: torch.device) -> None:
     if plan.extractor:
         extract_missing(store, plan.extractor, contents, device)
-    return load_features(store, plan.features, contents).to(device)
 
 
 def features_for(store: Store, plan: Plan, model: CalibratedModel, contents: Sequence[str]) -> Tensor:
-    frozen = frozen_features(store, plan, contents, model.feasible.device)
+    ensure_features(store, plan, contents, device := model.feasible.device)
+    return from_frozen(store, plan, model, contents, load_features(store, plan.features, contents).to(device))
+
+
+def from_frozen(
+    store: Store, plan: Plan, model: CalibratedModel, contents: Sequence[str], frozen: Tensor
+) -> Tensor:
+    """`features_for`, when the frozen backbone's features are at hand."""
     if not (plan.extractor and model.backbone):
         return frozen
     with unpacked(plan.extractor.weights, store) as folder:

@@ -20,8 +20,9 @@ from scen.errors import ScenError
 from scen.methods.data import Examples, TrainingData
 from scen.pairs import SPLITS, Vocabulary
 from scen.records import digest
-from scen.runs.features import features_for, frozen_features
+from scen.runs.features import ensure_features, features_for, from_frozen
 from scen.runs.finals import reusable_final
+from scen.runs.half_precision import load_training_features
 from scen.runs.run import Run, run_key
 from scen.runs.training import record, train_with_checkpoints, with_backbone
 from scen.runs.weights import restore
@@ -45,12 +46,14 @@ def refit_run(
     names += _completed(store, run, held_out, partial, expected_share(rare))
     vocabulary, ids = _vocabulary(run.vocabulary, names)
     contents = [*train.contents, *val.contents, *test.contents, *(row.content for row in partial)]
-    everything = Examples(frozen_features(store, plan, contents, device), ids.to(device))
+    ensure_features(store, plan, contents, device)
+    everything = Examples(load_training_features(store, plan, contents).to(device), ids.to(device))
     trained_on, validated_on = len(train.contents), len(train.contents) + len(val.contents)
+    frozen = everything.features[trained_on : len(pairs)].float()  # Of validation and test.
     data = TrainingData(
         vocabulary,
         everything,
-        Examples(*(part[trained_on:validated_on] for part in everything)),
+        Examples(frozen[: len(val.contents)], everything.pairs[trained_on:validated_on]),
         tuple(translate(dataset.pairs["val"], run.vocabulary, vocabulary)),
         dataset.allowed and tuple(translate(dataset.allowed, run.vocabulary, vocabulary)),
         chosen={"epoch": run.best_epoch} | held_out.method.chosen,
@@ -60,7 +63,9 @@ def refit_run(
     # A checkpoint is of no use once --force has trained the held-out run afresh.
     train_with_checkpoints(store, plan.run_id(run.seed), digest(run.weights, force_id), trainer)
 
-    scored = Examples(features_for(store, plan, held_out, val.contents + test.contents), pairs[trained_on:])
+    scored = Examples(
+        from_frozen(store, plan, held_out, val.contents + test.contents, frozen), pairs[trained_on:]
+    )
     acceptance = acceptance_on(held_out, everything.features[:trained_on], scored)
     trained = trainer.trained()
     model = calibrate_final(trained.method, data, held_out, acceptance, rare)

@@ -9,7 +9,10 @@ from datetime import UTC, datetime
 from functools import cache, partial
 from importlib.metadata import version
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 from scen import progress
 from scen.calibration.cautions import cautions
@@ -22,6 +25,7 @@ from scen.features.text import embed_text
 from scen.methods.checks import require_same_scores
 from scen.methods.data import Examples, TrainingData
 from scen.runs.checkpoints import restore_checkpoint, save_checkpoint
+from scen.runs.half_precision import load_training_features
 from scen.runs.plan import Plan, config_to_train
 from scen.runs.run import Run, finished_run, reusable_run, run_key
 from scen.runs.weights import restore, serialise
@@ -36,16 +40,16 @@ logger = logging.getLogger(__name__)
 def load_training_data(store: Store, plan: Plan, device: torch.device) -> tuple[TrainingData, Images | None]:
     """The training and validation rows, on the device. Test rows are never read."""
     dataset = open_dataset(store, plan.dataset)
-    samples = read_samples(store, dataset, "train"), read_samples(store, dataset, "val")
-    train, val = (
-        Examples(
-            load_features(store, plan.features, each.contents).to(device),
-            torch.from_numpy(each.pairs).to(device),
-        )
-        for each in samples
-    )
+    train_contents, train_pairs = read_samples(store, dataset, "train")[1:]
+    val_contents, val_pairs = read_samples(store, dataset, "val")[1:]
+
+    def examples(features: Tensor, pairs: NDArray[np.int64]) -> Examples:
+        return Examples(features.to(device), torch.from_numpy(pairs).to(device))
+
+    val = examples(load_features(store, plan.features, val_contents), val_pairs)
+    train = examples(load_training_features(store, plan, train_contents), train_pairs)
     data = TrainingData(dataset.vocabulary, train, val, dataset.pairs["val"], dataset.allowed)
-    return with_backbone(store, plan, data, *(each.contents for each in samples))
+    return with_backbone(store, plan, data, train_contents, val_contents)
 
 
 def with_backbone(
