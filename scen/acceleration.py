@@ -14,7 +14,8 @@ from scen.devices import has_bfloat16
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith(
     "AVX"
 )
-_PROCESSOR = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")  # Older releases lack it.
+# Older releases of PyTorch cannot name the processor.
+_PROCESSOR = getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")  # type: ignore[call-overload]
 _HAS_QUICK_MKL = torch.backends.mkl.is_available() and "Intel" in _PROCESSOR
 _HAS_BFLOAT16 = _HAS_ONEDNN and has_bfloat16(torch.device("cpu"))
 _MIN_MULTIPLICATIONS = 2**21  # Below this, the call costs more than it saves.

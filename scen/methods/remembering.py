@@ -16,7 +16,7 @@ _KEPT = 8  # Results. SCEN has four for one set of rows.
 _ELEMENTS_AT_ONCE = 2**22
 
 _results: dict[Hashable, Any] = {}  # The one that was used last comes last.
-_digests = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+_digests = WeakIdKeyDictionary()
 
 
 def remembered(work: Callable[[], T], *depends_on: Hashable) -> T:

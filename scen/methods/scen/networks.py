@@ -98,7 +98,9 @@ def _logits(encoder: nn.Sequential, classifier: nn.Linear, inputs: Tensor) -> Te
     *layers, last = encoder
     width, words = classifier.in_features, classifier.out_features
     if not (encoder.training and words * (width + len(inputs)) < width * len(inputs)):
-        return classifier(encoder(inputs))
+        logits: Tensor = classifier(encoder(inputs))
+        return logits
+    assert isinstance(last, nn.Linear)
     for layer in layers:
         inputs = layer(inputs)
     return linear(inputs, classifier.weight @ last.weight, classifier(last.bias))
