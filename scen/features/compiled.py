@@ -4,7 +4,7 @@ import logging
 import os
 import warnings
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.util import find_spec
 from itertools import islice
 from typing import Any
@@ -57,15 +57,13 @@ def compiled_if_faithful(backbone: nn.Module, size: int, *, bfloat16: bool) -> C
         return None
     samples = draw_samples(size)
     expected = backbone(samples)
-    try:
+    with suppress(Exception):  # Tracing, converting and compiling have no common type of error.
         model = _convert(backbone, samples[:1])
         for precision in ("bf16", "f32") if bfloat16 else ("f32",):
             compiled = Compiled(model, precision)
             ((_, features),) = compiled.batches(Decoded("", pixels) for pixels in samples.numpy())
             if agree(features, expected):
                 return compiled
-    except Exception as error:  # Tracing, converting and compiling have no common type of error.
-        logger.debug("OpenVINO failed: %s", error)
     logger.info("Extracting with PyTorch, as OpenVINO does not give this backbone's features")
     return None
 
@@ -76,7 +74,12 @@ def _convert(backbone: nn.Module, example: Tensor) -> Any:
     with warnings.catch_warnings(action="ignore"):  # The tracer's, on shapes that are indeed constant.
         traced = torch.jit.trace(lambda pixels: forward(pixels), example, check_trace=False)
         shape = [_ROWS, *example.shape[1:]]
-        return import_openvino().convert_model(traced, example_input=example, input=[shape])
+        try:
+            return import_openvino().convert_model(traced, example_input=example, input=[shape])
+        finally:  # PyTorch keeps a traced function for good, and these constants are the weights.
+            for node in traced.graph.findAllNodes("prim::Constant"):
+                if node.hasAttribute("value") and node.kindOf("value") == "t":
+                    node.t_("value", torch.empty(0))
 
 
 def import_openvino() -> Any:

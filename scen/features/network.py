@@ -64,7 +64,7 @@ class Network:
 
     @cached_property
     def _eager(self) -> Eager:
-        # On a processor it has too few images to repay converting and checking the weights.
+        # On a processor it mostly has a few images, which would not repay converting and checking weights.
         bfloat16 = self._bfloat16 and self._device.type != "cpu"
         return Eager(self.backbone, self._extractor.size, self._device, bfloat16=bfloat16)
 

@@ -61,7 +61,7 @@ def fit(
     Validation chooses the epoch, the bias and the feasible pairs, so it should show seen and unseen pairs.
     """
     config = resolve(preset, settings, method_name(method) if method else None)
-    where = open_device(parse_devices(device)[0])
+    where = open_device(parse_devices(device or os.environ.get("SCEN_DEVICES"))[0])
     data = _training_data(features, labels, val_features, val_labels, where)
     plan = plan_on(Version(name="memory", fingerprint=_fingerprint(data)), None, config, preset)
     trainer = Trainer(data, config, seed)

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from scen.config import FeatureConfig
 from scen.errors import ScenError
@@ -83,6 +85,15 @@ def test_float32_stays_for_a_backbone_that_needs_it_and_for_the_fields_crop(stor
     cropping = network_of(store, quick["features.backbone"], crop=True)
     torch.testing.assert_close(embed(cropping)[:3], embed(cropping, IMAGES[:3]), atol=1e-4, rtol=1e-4)
     assert touchy._compiled and cropping._compiled
+
+
+def test_compiling_keeps_no_weights_behind(store, quick):
+    network = network_of(store, quick["features.backbone"])
+    assert network._compiled
+    weights = StorageWeakRef(next(network.backbone.parameters()).untyped_storage())
+    del network
+    gc.collect()
+    assert weights.expired()
 
 
 class Unknown(torch.nn.Module):
