@@ -1,11 +1,8 @@
 """Features in the store, keyed by image content, so that each image is extracted once."""
 
 import logging
-from array import array
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from scen import progress
@@ -20,8 +17,6 @@ if TYPE_CHECKING:
     from scen.features.backbone import Backbone
 
 logger = logging.getLogger(__name__)
-
-_ROWS_AT_ONCE = 128
 
 
 class Layout(Manifest):
@@ -90,29 +85,16 @@ def to_bytes(row: "torch.Tensor") -> bytes:
 
 def load_features(store: Store, key: str, contents: Sequence[str]) -> "torch.Tensor":
     """One row for each content, in the order given. Memory holds the result and a few shards."""
+    import numpy as np
     import torch
 
-    matrix = torch.empty(0, 0)
-    for rows, block in feature_blocks(store, key, contents):
+    rows = {content: row for row, content in enumerate(contents)}
+    matrix = np.empty((0, 0), np.float32)
+    for content, data in feature_shards(store, key).views(rows):
         if not len(matrix):
-            matrix = torch.empty(len(contents), block.shape[1])
-        matrix[rows] = block
-    return matrix
-
-
-def feature_blocks(
-    store: Store, key: str, contents: Sequence[str]
-) -> Iterator[tuple[list[int], "torch.Tensor"]]:
-    """Some places among the contents and their features, until each place has had its turn."""
-    import torch
-
-    order = array("q", sorted(range(len(contents)), key=contents.__getitem__))  # A dict is far larger.
-    names = [contents[row] for row in order]
-    found = (
-        (row, data)
-        for content, data in feature_shards(store, key).views(contents)
-        for row in order[bisect_left(names, content) : bisect_right(names, content)]
-    )
-    while some := list(islice(found, _ROWS_AT_ONCE)):
-        values = bytearray().join(data for _, data in some)
-        yield [row for row, _ in some], torch.frombuffer(values, dtype=torch.float32).view(len(some), -1)
+            matrix = np.empty((len(contents), len(data) // 4), np.float32)
+        matrix[rows[content]] = np.frombuffer(data, "<f4")
+    for row, content in enumerate(contents):
+        if rows[content] != row:  # It is given more than once.
+            matrix[row] = matrix[rows[content]]
+    return torch.from_numpy(matrix)

@@ -47,6 +47,12 @@ def test_features_that_it_would_spoil_stay_as_they_are(store, name):
     torch.testing.assert_close(loaded(store, UNFIT[name]), UNFIT[name], rtol=0, atol=0)
 
 
+def test_a_content_that_is_given_twice_fills_both_rows(store):
+    loaded(store, ROWS)
+    rows = load_training_features(store, SimpleNamespace(method="scen", features="key"), ["7", "30", "7"])
+    assert torch.equal(rows, ROWS[[7, 30, 7]].half())
+
+
 def test_a_users_method_is_given_single_precision(store):
     torch.testing.assert_close(loaded(store, ROWS, "mine:Method"), ROWS, rtol=0, atol=0)
 
