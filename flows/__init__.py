@@ -1,5 +1,7 @@
 """Prefect flows, and the command that starts them."""
 
+import atexit
+import gc
 import os
 
 # Prefect and the hub read these as they are imported.
@@ -9,3 +11,8 @@ os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+
+# Prefect and PyTorch import a million lasting objects. By default, the collector goes over them again and
+# again as they load, and once more at exit, which is a fifth of a short command or job.
+gc.set_threshold(50_000)
+atexit.register(gc.freeze)

@@ -1,10 +1,12 @@
 """Where attempts at jobs run: in processes on this machine, or as flow runs on the GPU pool."""
 
+import gc
 import logging
 import multiprocessing
 import time
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -34,13 +36,17 @@ class Attempts(Protocol):
 
 
 class Processes:
+    """A slot keeps its process from job to job, since a new one takes seconds to import PyTorch."""
+
     def __init__(self, store: str, devices: Sequence[str], slots: int) -> None:
         self._store, self._devices, self._slots = store, devices, slots
         self._processes: dict[int, _Process] = {}
 
     def start(self, slot: int, job: Job) -> None:
-        device = self._devices[slot % len(self._devices)]
-        self._processes[slot] = _Process(job, self._store, device, self._slots)
+        if slot not in self._processes or self._processes[slot].has_ended():
+            device = self._devices[slot % len(self._devices)]
+            self._processes[slot] = _Process(self._store, device, self._slots)
+        self._processes[slot].give(job)
 
     def wait(self, slots: Sequence[int]) -> list[Status]:
         time.sleep(0.05)
@@ -49,12 +55,23 @@ class Processes:
     def cancel(self, slot: int) -> None:
         self._processes[slot].cancel()
 
+    def close(self) -> None:
+        for process in self._processes.values():
+            process.close()
+
 
 class _Process:
-    def __init__(self, job: Job, store: str, device: str, siblings: int) -> None:
-        self._messages, sender = multiprocessing.Pipe(duplex=False)
-        self._process = start_child(_work, job, store, device, siblings, sender)
-        sender.close()
+    def __init__(self, store: str, device: str, siblings: int) -> None:
+        self._messages, other_end = multiprocessing.Pipe()
+        self._process = start_child(_work, store, device, siblings, other_end)
+        other_end.close()
+
+    def has_ended(self) -> bool:
+        return not self._process.is_alive()
+
+    def give(self, job: Job) -> None:
+        with suppress(OSError):  # It has just died, which `poll` reports.
+            self._messages.send(job)
 
     def poll(self) -> Status:
         try:
@@ -65,7 +82,6 @@ class _Process:
                     case Exception() as error:
                         raise error
                     case "done":
-                        self._process.join()
                         return "done"
         except (EOFError, OSError):
             self.cancel()
@@ -74,6 +90,10 @@ class _Process:
 
     def cancel(self) -> None:
         self._process.kill()
+        self._process.join()
+
+    def close(self) -> None:
+        self._messages.close()
         self._process.join()
 
 
@@ -86,20 +106,27 @@ class _Forward(logging.Handler):
         self._parent.send(record)
 
 
-def _work(job: Job, store: str, device: str, siblings: int, parent: Connection) -> None:
+def _work(store: str, device: str, siblings: int, parent: Connection) -> None:
     import torch
 
     torch.set_num_threads(max(torch.get_num_threads() // siblings, 1))
     root = logging.getLogger("scen")
     root.setLevel(logging.DEBUG)
     root.addHandler(_Forward(parent))
+    with suppress(EOFError):  # There are no more jobs.
+        while True:
+            parent.send(_attempt(parent.recv(), store, device))
+            gc.collect()  # A cycle may hold the job's tensors.
+
+
+def _attempt(job: Job, store: str, device: str) -> Literal["done"] | Exception:
     try:
         run_job(job, open_store(store), device)
-        parent.send("done")
     except ScenError as error:
-        parent.send(error)
+        return error
     except Exception:
-        parent.send(RuntimeError(f"The job to {job.title} failed:\n{traceback.format_exc()}"))
+        return RuntimeError(f"The job to {job.title} failed:\n{traceback.format_exc()}")
+    return "done"
 
 
 class Pool:

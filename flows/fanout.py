@@ -4,6 +4,7 @@ import logging
 import os
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from contextlib import closing
 
 from scen.devices import parse_devices
 from scen.errors import ScenError
@@ -38,7 +39,8 @@ def fan_out(
     if deployed_run():
         run_all(jobs, Pool(store), slots, on_lost)
     elif slots > 1:
-        run_all(jobs, Processes(store, devices(), slots), slots, on_lost)
+        with closing(Processes(store, devices(), slots)) as processes:
+            run_all(jobs, processes, slots, on_lost)
     else:
         for job in jobs:
             run_job(job, open_store(store), devices()[0])

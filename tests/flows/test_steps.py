@@ -1,9 +1,12 @@
 """Steps as tasks, jobs in processes, and the requests that waiting costs."""
 
+import logging
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import httpx
+import psutil
 import pytest
 from prefect import flow
 from prefect.client.schemas.actions import LogCreate
@@ -38,9 +41,18 @@ def test_only_storage_is_waited_for_and_only_four_times(api, store, monkeypatch,
     assert (len(made), state.is_failed()) == (calls, fails)
 
 
-def test_a_damaged_file_in_a_jobs_process_keeps_its_class(store):
+def test_a_slots_process_takes_job_after_job_and_a_damaged_file_keeps_its_class(store, caplog):
+    caplog.set_level(logging.INFO)
+    damaged = damaged_job(store)
+    idle = damaged.model_copy(update={"splits": ()})
+    with closing(Processes(store.uri, ["cpu"], 1)) as processes:
+        run_all([idle, idle], processes, 1, on_lost=print)
+    first, second = (record.process for record in caplog.records if record.name == "scen.jobs")
+    assert first == second
+    assert not psutil.pid_exists(first)  # It would hold a GPU's memory.
+
     with pytest.raises(DamagedFileError, match="is damaged"):
-        run_all([damaged_job(store)], Processes(store.uri, ["cpu"], 1), 1, on_lost=print)
+        run_all([damaged], Processes(store.uri, ["cpu"], 1), 1, on_lost=print)
 
 
 def test_eight_long_jobs_cost_twelve_requests_a_minute(api, store, monkeypatch):
