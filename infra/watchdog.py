@@ -105,7 +105,8 @@ class Watchdog:
 
     def _change(self, run: FlowRun, state: State[Any]) -> None:
         if self._client.read_flow_run(run.id).state_id == run.state_id:  # Else another has been quicker.
-            self._client.set_flow_run_state(run.id, state)
+            # If two get this far at once, the server refuses the second, as it has the same id.
+            self._client.set_flow_run_state(run.id, state, transition_id=run.state_id)
             print(f"Flow run {run.id}: {state.name}. {state.message}", file=sys.stderr)
 
 

@@ -65,6 +65,19 @@ def test_a_coordinator_that_never_starts_has_three_attempts_too(api, wait, taken
         assert api.read_flow_run(id).state_name == after
 
 
+def test_two_watchdogs_at_the_same_moment_spend_one_attempt(api, taken, monkeypatch):
+    api.set_flow_run_state(id := taken("process"), states.Crashed())
+    clock = [0]
+    first, second = (Watchdog(lambda: clock[0]) for _ in range(2))
+    first.look()
+    second.look()
+    clock[0] += 10
+    change = second._client.set_flow_run_state
+    monkeypatch.setattr(second._client, "set_flow_run_state", lambda *a, **k: first.look() or change(*a, **k))
+    second.look()
+    assert [state.name for state in api.read_flow_run_states(id)].count("Resubmitted") == 1
+
+
 def test_a_pod_may_wait_long_but_not_for_ever(api, wait, taken):
     id = taken("kubernetes")
     wait(3599)
