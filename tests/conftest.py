@@ -57,6 +57,29 @@ def bucket(s3_endpoint, monkeypatch):
     return f"s3://{name}"
 
 
+@pytest.fixture(scope="session")
+def prefect_url(tmp_path_factory):
+    """One real server for the tests that are not about the embedded one, which takes seconds to start."""
+    port, home = free_port(), tmp_path_factory.mktemp("prefect")
+    command = [sys.executable, "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
+    environment = os.environ | {
+        "PREFECT_HOME": str(home),
+        "PREFECT_UI_ENABLED": "false",
+        "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+    }
+    with (
+        (home / "log").open("w") as log,
+        subprocess.Popen(
+            [*command, "--host", "127.0.0.1", "--port", str(port)], env=environment, stdout=log, stderr=log
+        ) as server,
+    ):
+        try:
+            wait_for_port(port)
+            yield f"http://127.0.0.1:{port}/api"
+        finally:
+            server.kill()
+
+
 @pytest.fixture
 def store(tmp_path):
     from scen.store.store import open_store

@@ -15,14 +15,16 @@ from tests.support import ROOT, own_method
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def run_blocks(page, folder):
+def run_blocks(page, folder, **settings):
     """Runs each block of `scen` commands or of Python, and returns what they print. Training is on `fast`."""
     blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
     blocks = [
         (language, code) for language, code in blocks if language == "python" or code.startswith("scen ")
     ]
     assert blocks
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    environment = (
+        os.environ | settings | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    )
     printed = ""
     for language, code in blocks:
         code = re.sub(r"^scen (train|search|compare) ", r"\g<0>--preset fast ", code, flags=re.MULTILINE)
@@ -44,7 +46,7 @@ def test_the_readme_and_the_queries(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_walkthrough(tmp_path):
+def test_the_walkthrough(tmp_path, prefect_url):
     from scen.datasets.demo import draw_demo
 
     draw_demo(tmp_path / "drawn")
@@ -53,19 +55,18 @@ def test_the_walkthrough(tmp_path):
         if part := ("photos" if number < "07" else "new-photos" if number < "08" else None):
             (folder := tmp_path / part / f"{state}_{object_}").mkdir(parents=True, exist_ok=True)
             image.rename(folder / number)
-    named = re.findall(
-        r"^photos/red_star/\S+ (\w+ \w+) ", run_blocks("docs/walkthrough.md", tmp_path), re.MULTILINE
-    )
+    printed = run_blocks("docs/walkthrough.md", tmp_path, PREFECT_API_URL=prefect_url)
+    named = re.findall(r"^photos/red_star/\S+ (\w+ \w+) ", printed, re.MULTILINE)
     assert named.count("red star") > len(named) / 2
     assert (tmp_path / "scen-report.html").exists()
     assert (tmp_path / "review.csv").read_text().startswith("image,state,object")
 
 
 @pytest.mark.slow
-def test_the_page_on_own_methods(tmp_path, photos):
+def test_the_page_on_own_methods(tmp_path, photos, prefect_url):
     shutil.copytree(photos, tmp_path / "photos")
     (tmp_path / "bilinear.py").write_text(own_method())
-    printed = run_blocks("docs/own-method.md", tmp_path)
+    printed = run_blocks("docs/own-method.md", tmp_path, PREFECT_API_URL=prefect_url)
     assert re.search(r"^probe +3 ", printed, re.MULTILINE)
     assert (tmp_path / "predictions.csv").read_text().count("\n") == 1 + 3 * 72
 

@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -18,37 +17,41 @@ def run(*command, cwd=None):
     return result.stdout
 
 
+def install(target, venv):
+    """The new environment's folder of packages."""
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    run(sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-deps", target)
+    (packages,) = venv.glob("lib/*/site-packages")
+    ours = (path for path in sys.path if path.endswith("-packages"))
+    (packages / "dependencies.pth").write_text("\n".join(ours))
+    return packages
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["wheel", "git"])
-def test_an_installed_copy_runs_the_demo(tmp_path, kind):
+def test_a_wheel_and_git_install_the_same_copy_which_runs_the_demo(tmp_path):
     source = tmp_path / "source"
     shutil.copytree(
         ROOT, source, ignore=shutil.ignore_patterns(".*", "scen-store", "build", "*.egg-info", "__pycache__")
     )
-    if kind == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, source)
-        (target,) = tmp_path.glob("*.whl")
-    else:
-        for step in ("init", "add .", "-c user.name=test -c user.email=test@example.org commit -m test"):
-            run("git", *step.split(), cwd=source)
-        target = f"git+{source.as_uri()}"
+    for step in ("init", "add .", "-c user.name=test -c user.email=test@example.org commit -m test"):
+        run("git", *step.split(), cwd=source)
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, source)
+    (wheel,) = tmp_path.glob("*.whl")
 
-    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
-    python = tmp_path / "venv/bin/python"
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", target)
-    (packages,) = (tmp_path / "venv").glob("lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    for installed, folder in (("scen", "scen"), ("scen_flows", "flows")):
-        assert files(packages / installed) == files(source / folder)
+    targets = {tmp_path / "wheel": wheel, tmp_path / "git": f"git+{source.as_uri()}"}
+    copies = {venv: install(target, venv) for venv, target in targets.items()}
+    for packages in copies.values():
+        for installed, folder in (("scen", "scen"), ("scen_flows", "flows")):
+            assert files(packages / installed) == files(source / folder)
     shutil.rmtree(source)
 
-    assert Path(run(python, "-c", "import scen; print(scen.__file__, end='')", cwd=tmp_path)).is_relative_to(
-        packages
-    )
-    assert len(json.loads(run(python.with_name("scen"), "demo", "--json", cwd=tmp_path))["runs"]) == 1
+    for venv, packages in copies.items():
+        imported = run(venv / "bin/python", "-c", "import scen; print(scen.__file__, end='')", cwd=tmp_path)
+        assert Path(imported).is_relative_to(packages)
+        assert "Example: scen demo" in run(venv / "bin/scen", "--help", cwd=tmp_path)
+    assert len(json.loads(run(tmp_path / "wheel/bin/scen", "demo", "--json", cwd=tmp_path))["runs"]) == 1
 
 
 def files(folder):
-    return {
-        path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"
-    }
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {path.relative_to(folder): path.read_bytes() for path in paths}

@@ -11,6 +11,7 @@ from benchmarks import inputs
 from benchmarks.measure import process
 from scen.results.query import query
 from scen.settings import resolve
+from scen.store.store import open_store
 from tests import tiny
 from tests.features.test_network import embed
 
@@ -33,10 +34,18 @@ def test_the_paper_presets_features_are_the_fields(shared, store):
     assert torch.cosine_similarity(ours, torch.stack(list(expected.values())).float()).min() >= 0.999
 
 
+@pytest.fixture(scope="module")
+def common_store(tmp_path_factory):
+    """So that the dataset is staged, and its features are imported, once."""
+    return open_store(str(tmp_path_factory.mktemp("store")))
+
+
 @pytest.mark.parametrize(("method", "least"), [("scen", 37), ("compcos", 34), ("probe", 28)])
-def test_methods_are_accurate_on_the_fields_feature_cache(shared, store, method, least):
+def test_methods_are_accurate_on_the_fields_feature_cache(shared, common_store, method, least):
+    store = common_store
     run = tiny.pipeline(store, shared / "fashion-standard", {}, ["val"], method=method)
-    assert query(store, "SELECT backbone, val_auc > ? FROM runs", [least]).rows == [("imported", True)]
+    sql = "SELECT backbone, val_auc > ? FROM runs WHERE run_id = ?"
+    assert query(store, sql, [least, run.run_id]).rows == [("imported", True)]
     assert len(scen.load(run.run_id, store=store.uri).predict_features(torch.ones(1, 512))) == 3
 
 

@@ -19,6 +19,8 @@ SETTINGS = {
     "train.batch_size": 16,
     "train.min_steps": 1,
 }
+# For tests that train many times and are not about the model: narrow features, and nothing to solve for.
+LEAN = {"features.layers": "last", "model.linear": False}
 
 
 def draw(folder, each=6, unseen=UNSEEN):

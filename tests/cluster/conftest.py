@@ -42,7 +42,7 @@ class Inputs(NamedTuple):
 @pytest.fixture(scope="session")
 def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
-    settings = {**tiny.SETTINGS, "features.backbone": str(tiny.backbone(folder / "backbone"))}
+    settings = tiny.SETTINGS | tiny.LEAN | {"features.backbone": str(tiny.backbone(folder / "backbone"))}
     (folder / "config.json").write_text(json.dumps(settings))
     return Inputs("s3://scen/tiny", str(folder / "config.json"))
 

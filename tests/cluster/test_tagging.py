@@ -3,6 +3,7 @@ import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -71,5 +72,6 @@ def test_a_schedule_tags_each_photo_once_despite_a_lost_worker_and_then_only_new
 
     relay.fetched.clear()
     again = cluster.scen("tag", run_id, "s3://scen/inbox", "--precision", "80%", "--submit")
-    assert again.json() == {"run_id": run_id, "images": 2100, "new": 0, "unchanged": 2100, "unreadable": 0}
+    counts = {"images": 2100, "new": 0, "unchanged": 2100, "unreadable": 0, "accepted": ANY}
+    assert again.json() == {"run_id": run_id, **counts}
     assert (cluster.jobs(again.flow_run()), read_photos(relay)) == ([], [])

@@ -3,29 +3,11 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
-from tests.support import free_port, wait_for_port
-
-
-@pytest.fixture(scope="session")
-def prefect_url(tmp_path_factory):
-    """One real server for the tests that are not about the embedded one, which takes seconds to start."""
-    port, home = free_port(), tmp_path_factory.mktemp("prefect")
-    command = [sys.executable, "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
-    environment = os.environ | {"PREFECT_HOME": str(home), "PREFECT_UI_ENABLED": "false"}
-    with (
-        (home / "log").open("w") as log,
-        subprocess.Popen(
-            [*command, "--host", "127.0.0.1", "--port", str(port)], env=environment, stdout=log, stderr=log
-        ) as server,
-    ):
-        try:
-            wait_for_port(port)
-            yield f"http://127.0.0.1:{port}/api"
-        finally:
-            server.kill()
+from scen_flows.cli import main
 
 
 @pytest.fixture
@@ -49,6 +31,31 @@ def config_file(tmp_path, quick):
 
 
 @pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """The command's status, stdout and stderr. It runs in this process, which has its imports already."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, **environment):
+        monkeypatch.setattr(sys, "argv", ["scen", *map(str, arguments)])
+        with patch.dict(os.environ, environment), pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def scen_here(run, api, prefect_url):
+    """As `scen`, but in this process and on the shared server."""
+
+    def scen(*arguments, status=0, **environment):
+        ending = run(*arguments, PREFECT_API_URL=prefect_url, **environment)
+        return checked(subprocess.CompletedProcess(arguments, *ending), status)
+
+    return scen
+
+
+@pytest.fixture
 def start(tmp_path):
     """Starts the real command in a folder of its own."""
     started = []
@@ -67,13 +74,19 @@ def start(tmp_path):
 
 @pytest.fixture
 def scen(start):
+    """For tests of the process itself: its imports, its signals, its server or all that it prints."""
+
     def run(*arguments, status=0, **environment):
         process = (
             arguments[0] if isinstance(arguments[0], subprocess.Popen) else start(*arguments, **environment)
         )
         stdout, stderr = process.communicate(timeout=280)
-        assert process.returncode == status, stderr
-        assert "Traceback" not in stderr
-        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+        return checked(subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr), status)
 
     return run
+
+
+def checked(done, status):
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done

@@ -1,4 +1,4 @@
-"""Real signals, on the embedded Prefect server."""
+"""Real signals to real processes."""
 
 import json
 import os
@@ -17,6 +17,13 @@ from scen.store.store import open_store
 from tests import tiny
 from tests.support import wait_until
 
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def quick(quick):
+    return quick | tiny.LEAN
+
 
 def test_a_killed_run_goes_on_even_when_started_twice_at_once(
     scen, start, photos, quick, config_file, tmp_path
@@ -24,7 +31,7 @@ def test_a_killed_run_goes_on_even_when_started_twice_at_once(
     command = ("train", photos, "--config", config_file, "--set", "train.epochs=150", "--json")
     home = {"PREFECT_HOME": str(tmp_path / "prefect")}
     victim = start(*command, **home, SCEN_CHECKPOINT_SECONDS="0")
-    wait_until(lambda: list(tmp_path.glob("scen-store/checkpoints/*/checkpoint.json")), 200)
+    wait_until(lambda: list(tmp_path.glob("scen-store/checkpoints/*/checkpoint.json")))
     children = psutil.Process(victim.pid).children()
     victim.kill()
     assert children
@@ -42,13 +49,14 @@ def test_a_killed_run_goes_on_even_when_started_twice_at_once(
         assert database.execute(sql).fetchone() == (2,)
 
 
-@pytest.mark.slow
-def test_a_study_keeps_its_budget_when_a_worker_is_killed(scen, start, photos, config_file, tmp_path):
+def test_a_study_keeps_its_budget_when_a_worker_is_killed(
+    scen, scen_here, start, prefect_url, photos, config_file, tmp_path
+):
     options = ("--study", "s", "--trials", "30", "--workers", "2", "--seeds", "1", "--set", "train.epochs=10")
-    search = start("search", photos, "--config", config_file, *options, "--json")
+    search = start("search", photos, "--config", config_file, *options, "--json", PREFECT_API_URL=prefect_url)
     store = open_store(str(tmp_path / "scen-store"))
     wait_until(
-        lambda: journal_path(store, "s").exists() and b'"slot"' in journal_path(store, "s").read_bytes(), 200
+        lambda: journal_path(store, "s").exists() and b'"slot"' in journal_path(store, "s").read_bytes()
     )
     study = optuna.load_study(study_name="s", storage=open_storage(store, "s"))
 
@@ -62,7 +70,7 @@ def test_a_study_keeps_its_budget_when_a_worker_is_killed(scen, start, photos, c
                 return caught
         return False
 
-    wait_until(kill_one_in_mid_trial, 200)
+    wait_until(kill_one_in_mid_trial)
     result = scen(search)
     assert "was lost" in result.stderr
     trials = query(store, "SELECT * FROM trials").as_dicts()
@@ -71,7 +79,7 @@ def test_a_study_keeps_its_budget_when_a_worker_is_killed(scen, start, photos, c
     assert {trial["error"] for trial in trials} == {None, LOST}
 
     outcome = json.loads(result.stdout)
-    again = scen("train", photos, "--config", outcome["best_config"], "--seed", "1", "--json")
+    again = scen_here("train", photos, "--config", outcome["best_config"], "--seed", "1", "--json")
     assert json.loads(again.stdout)["runs"] == outcome["runs"]
 
 
@@ -79,7 +87,7 @@ def test_ctrl_c_at_a_terminal_stops_a_study_at_once(start, photos, config_file, 
     options = ("--study", "s", "--trials", "999", "--workers", "2")
     search = start("search", photos, "--config", config_file, *options)
     journal = journal_path(open_store(str(tmp_path / "scen-store")), "s")
-    wait_until(lambda: journal.exists() and b'"slot"' in journal.read_bytes(), 200)
+    wait_until(lambda: journal.exists() and b'"slot"' in journal.read_bytes())
     os.killpg(search.pid, signal.SIGINT)  # A terminal signals the server and the workers too.
     _, stderr = search.communicate(timeout=30)
     assert search.returncode == 130

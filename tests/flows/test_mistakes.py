@@ -1,28 +1,12 @@
 """Each mistake gets a short message with the remedy, before any long work."""
 
 import json
-import os
 import re
-import sys
-from unittest.mock import patch
 
 import numpy as np
 import pytest
 
-from scen_flows.cli import app, main
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["scen", *map(str, arguments)])
-        with patch.dict(os.environ), pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return run
+from scen_flows.cli import app
 
 
 @pytest.mark.parametrize(
@@ -53,6 +37,7 @@ def run(tmp_path, monkeypatch, capsys):
         ("tag latest photos --submit", "relative path 'photos'"),
         ("export latest out", "no trained model"),
         ("publish", "no trained model"),
+        ("rm photos", "dataset': 'photos' is not one of"),
         ("results", "holds no results"),
         ("report", "holds no results"),
         ("query SELEC", "The tables are"),

@@ -23,6 +23,11 @@ HARMS = {
 
 
 @pytest.fixture(scope="module")
+def quick(quick):
+    return quick | tiny.LEAN
+
+
+@pytest.fixture(scope="module")
 def whole(tmp_path_factory, photos, quick):
     root = tmp_path_factory.mktemp("whole")
     return root, tiny.pipeline(open_store(str(root)), photos, quick)

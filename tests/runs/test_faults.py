@@ -15,7 +15,7 @@ from scen.runs.run import run_key
 from scen.store.folder import Folder
 from scen.store.store import Store, cache_folder, open_store
 from scen.training.trainer import Trainer
-from tests.tiny import pipeline
+from tests.tiny import LEAN, pipeline
 
 TIMES = ["seconds", "train_seconds", "finished_at"]
 
@@ -54,8 +54,7 @@ def tables(root):
 
 @pytest.fixture
 def quick(quick):
-    """Solving the linear path is most of so small a run."""
-    return quick | {"model.linear": False}
+    return quick | LEAN
 
 
 @pytest.fixture(autouse=True)
@@ -69,8 +68,8 @@ def undisturbed(tmp_path, photos, quick):
     return pipeline(Store(location), photos, quick), location
 
 
-@pytest.mark.parametrize("error", [Crash(), StorageUnavailableError("away")], ids=["crash", "outage"])
-def test_a_fault_at_any_write_changes_nothing(tmp_path, photos, quick, undisturbed, error):
+@pytest.mark.parametrize("half", [0, 1])  # Two workers can share them.
+def test_a_crash_or_an_outage_at_any_write_changes_nothing(tmp_path, photos, quick, undisturbed, half):
     expected, clean = undisturbed
     assert {key.split("/")[0] for key in clean.changes} >= {
         "images",
@@ -79,12 +78,15 @@ def test_a_fault_at_any_write_changes_nothing(tmp_path, photos, quick, undisturb
         "runs",
         "results",
     }
-    for at in range(len(clean.changes) - 1):  # The last removes the notice of work, which may stay.
-        root = tmp_path / str(at)
-        with pytest.raises(type(error)):
-            pipeline(Store(Faulty(root, at, error)), photos, quick)
+    rows = tables(clean.root)
+    for at in range(half, len(clean.changes) - 1, 2):  # The last removes the notice of work, which may stay.
+        for error in (StorageUnavailableError("away"), Crash()):
+            root = tmp_path / f"{at}-{type(error).__name__}"
+            with pytest.raises(type(error)):
+                pipeline(Store(Faulty(root, at, error)), photos, quick)
+        # Neither can change anything after its fault, so both leave the same store to go on from.
         assert pipeline(Store(Folder(root)), photos, quick).weights == expected.weights, clean.changes[at]
-        assert tables(root) == tables(clean.root), clean.changes[at]
+        assert tables(root) == rows, clean.changes[at]
         assert not list(Folder(root).list("checkpoints"))
 
 
