@@ -1,5 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Without kept bytecode, each process that a test starts compiles its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+# A worker that runs out of tests takes some of the other's.
+PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
 .PHONY: install demo test test-slow test-cluster lint cluster bench
 
@@ -7,17 +11,17 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -e '.[dev]'
+	$(BIN)/pip install --quiet $(PIP_OPTIONS) -e '.[dev]'
 	touch $@
 
 demo: install
 	$(BIN)/scen demo
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(PYTEST)
 
 test-slow: install
-	$(BIN)/pytest -n 2 --dist loadfile -m slow
+	$(PYTEST) -m slow
 
 test-cluster: install
 	$(BIN)/pytest -m cluster tests/cluster
