@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import pytest
 
+import scen_flows.pipelines  # noqa: F401  Imported under `capsys`, Prefect would log to a stream that closes.
 from scen_flows.cli import main
 
 
