@@ -5,6 +5,7 @@ fast: &fast
   features.backbone: resnet18
   model.axes: null
   model.linear: false
+  model.noise: 0
   tune.stages: 6
   tune.size: 128
 

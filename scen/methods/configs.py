@@ -19,6 +19,9 @@ class ModelConfig(Record):
     linear: bool = Field(True, description="Add the logits of a linear model on the backbone's output.")
     layer_norm: bool = Field(True, description="Layer norms in the encoders and the STM.")
     dropout: float = Field(0.5, ge=0, lt=1, description="Dropout on the encoders' hidden units.")
+    noise: float = Field(
+        0.5, ge=0, description="Noise along the principal axes in training, as a share of their spread."
+    )
     plausibility: bool = Field(
         True, description="In the open world, favour pairs that the seen ones make likely."
     )

@@ -80,6 +80,18 @@ def test_multiplying_the_last_layers_together_changes_no_logit_or_gradient():
     torch.testing.assert_close(results(model.classify(inputs)), results(model.eval().classify(inputs)))
 
 
+@pytest.mark.parametrize(("axes", "noise", "expected"), [(6, 0.5, 0.5), (6, 0, 0), (None, 0.5, 0)])
+def test_training_adds_noise_along_the_principal_axes_alone(axes, noise, expected):
+    step, method = make_step("default", **{"model.axes": axes, "model.noise": noise})
+    given = []
+    method.model.state_encoder[0].register_forward_pre_hook(lambda _, inputs: given.extend(inputs))
+    losses_of(step, method)
+    clean = method.model.prepare(problem().train.features[:32])
+    assert float((given[0] - clean).std()) == pytest.approx(expected, abs=0.1)
+    method.eval().encode(problem().train.features[:32])
+    assert torch.equal(given[-1], clean)
+
+
 def test_the_total_is_the_papers():
     step, method = make_step("paper-mit-states")
     x = losses_of(step, method)

@@ -68,7 +68,7 @@ def test_a_recipe_names_what_shaped_the_run(store, preset, settings, name):
 @pytest.mark.parametrize(("backbone", "name"), [("resnet18", "fast"), ("siglip", "fast, backbone=siglip")])
 def test_an_earlier_releases_default_is_named_fast(store, backbone, name):
     config = resolve("fast", {"features.backbone": backbone})
-    stored = config.model_dump(exclude={"method": True, "tune": True, "model": {"axes", "linear"}})
+    stored = config.model_dump(exclude={"method": True, "tune": True, "model": {"axes", "linear", "noise"}})
     publish_run(store, "a", config=json.dumps(stored), preset="default")
     assert summarise(store).as_dicts()[0]["recipe"] == name
 

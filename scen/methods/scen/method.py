@@ -136,7 +136,9 @@ class Scen(Method[ScenConfig]):
         }
 
     def _inputs(self, batch: Batch, rows: Tensor) -> Tensor:
-        return rows if batch.is_prepared else self.model.prepare(rows)
+        inputs = rows if batch.is_prepared else self.model.prepare(rows)
+        noise = self.config.model.noise if self.model.axes else 0
+        return inputs.add(torch.randn_like(inputs), alpha=noise) if noise else inputs
 
     def _prototypes(
         self, encoder: nn.Module, inputs: Tensor, batch: Batch, labels: Tensor, pool: PositivePool | None
