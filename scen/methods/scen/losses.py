@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, normalize, softplus
+from torch.nn.functional import cross_entropy, rms_norm, softplus
 
 
 def contrastive_loss(
@@ -13,10 +13,13 @@ def contrastive_loss(
     temperature: float,
 ) -> Tensor:
     """InfoNCE over unit-length prototypes. An anchor without negatives adds zero."""
-    anchors, positives = normalize(anchors, dim=1), normalize(positives, dim=1)
+    width = anchors.shape[1]
+    # The length is the root of the width, by one kernel on a GPU where `normalize` and its gradient take 16.
+    anchors, positives = (rms_norm(each, [width], eps=1e-12) for each in (anchors, positives))
     positive = (anchors * positives).sum(dim=1, keepdim=True)
     negative = (anchors @ anchors.T).masked_fill(~negatives, -torch.inf)
-    return -(torch.cat([positive, negative], dim=1) / temperature).log_softmax(dim=1)[:, 0].mean()
+    logits = torch.cat([positive, negative], dim=1) / (width * temperature)
+    return cross_entropy(logits, logits.new_zeros(len(logits), dtype=torch.int64))
 
 
 def classifier_loss(
