@@ -90,7 +90,7 @@ class Loop(ABC):
         current: list[Tensor] = [self.live.get_parameter(name) for name in averaged]
         sums: dict[str, Tensor] = {}
         for number, rows in enumerate(batches, start=(epoch - 1) * len(batches) + 1):
-            sums |= {name: loss.detach() + sums.get(name, 0) for name, loss in step(rows).items()}
+            sums |= {name: loss.detach().float() + sums.get(name, 0) for name, loss in step(rows).items()}
             if memory:
                 with torch.no_grad():
                     torch._foreach_lerp_([*averaged.values()], current, 1 / max(min(number, memory), 1))

@@ -1,14 +1,17 @@
 """One training step. Its shapes are static, and nothing in it waits for the device."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor
 
 from scen.config import TrainConfig
 from scen.errors import ScenError
+from scen.methods.catalog import BUILT_IN
 from scen.methods.data import Batch
 from scen.training.model import Model
+from scen.training.precision import bfloat16
 
 
 class Step:
@@ -24,6 +27,7 @@ class Step:
     ) -> None:
         self._model, self._pairs, self._features_of, self.config = model, pairs, features_of, config
         self._is_prepared = is_prepared
+        self._is_built_in = model.method.config.method in BUILT_IN  # A user's own is promised float32.
         others = model.method.parameters_by_loss()
         if "total" in others:
             raise ScenError("parameters_by_loss must leave out `total`, which trains all the rest.")
@@ -41,7 +45,8 @@ class Step:
 
     def __call__(self, rows: Tensor) -> dict[str, Tensor]:
         """Learn from these training rows [B], and return their losses."""
-        losses = self._model.method.losses(self.batch(rows))
+        with bfloat16(rows.device) if self._is_built_in and rows.is_cpu else nullcontext():
+            losses = self._model.method.losses(self.batch(rows))
         self._check(losses)
         self._model.zero_grad()
         for place, (name, group) in reversed(list(enumerate(self._groups.items()))):

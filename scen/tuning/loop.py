@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import torch
@@ -11,7 +10,6 @@ from torch import Tensor, nn
 
 from scen.acceleration import accelerate
 from scen.config import TrainedConfig, TuneConfig
-from scen.devices import has_bfloat16
 from scen.features.extractor import Extractor, unpacked
 from scen.features.photo_size import typical_side
 from scen.methods.blend import Blend
@@ -20,6 +18,7 @@ from scen.methods.standardiser import sample
 from scen.store.store import Store
 from scen.training.loop import Loop
 from scen.training.model import Model, Trained
+from scen.training.precision import bfloat16
 from scen.training.step import Step
 from scen.training.trainer import Trainer
 from scen.tuning.backbones import Tuned, with_tuned_features
@@ -58,13 +57,13 @@ class TuningLoop(Loop):
         scored = Model(Blend(self.frozen.method, averaged), _moving(self._averaged))
         pixels = DecodedImages(images.store, images.extractor, images.train)
         rows = sample(torch.arange(len(images.train), device=device), _ROWS_FOR_HEAD)
-        with torch.no_grad(), _quickest_precision(device):
+        with torch.no_grad(), bfloat16(device):
             features = torch.cat([backbone(pixels[part]) for part in rows.split(tune.batch_size)])
         blend.solve_head(features, data.train.pairs[rows])
         scored.load_state_dict(live.state_dict(), strict=False)
 
         def features_of(rows: Tensor) -> Tensor:
-            with _quickest_precision(device):
+            with bfloat16(device):
                 features: Tensor = backbone(shifted(pixels[rows], tune.shift))
             return features
 
@@ -105,11 +104,6 @@ def _trainable(images: Images, config: TuneConfig) -> Tuned:
     for stage in tuned.backbone.stages()[: -config.stages if config.stages else 0]:
         stage.requires_grad_(False)
     return tuned.to(memory_format=torch.channels_last)
-
-
-def _quickest_precision(device: torch.device) -> AbstractContextManager[object]:
-    """The weights and their updates stay in float32."""
-    return torch.autocast(device.type, torch.bfloat16) if has_bfloat16(device) else nullcontext()
 
 
 def _moving(backbone: nn.Module) -> list[nn.Parameter]:

@@ -26,7 +26,7 @@ def test_siglips_text_tower_knows_colours_before_any_training(store, photos):
     data, _ = load_training_data(store, run.plan, CPU)
     names = embed_words(data)
     assert restore(run, store.get(run.weights), CPU).method.names.shape == names.shape == (7, 768)
-    guessed = (data.train.features[:, -768:] @ names[:4].T).argmax(dim=1)
+    guessed = (data.train.features[:, -768:].float() @ names[:4].T).argmax(dim=1)
     assert (guessed == data.train.pairs // 3).float().mean() > 0.6
 
     trainer = Trainer(data, resolve("default", settings), 0)

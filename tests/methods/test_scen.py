@@ -53,7 +53,8 @@ def test_each_term_reaches_the_networks_that_it_should(preset):
 
 
 @presets
-def test_the_discriminator_follows_only_its_own_loss_and_the_others_only_the_total(preset):
+def test_the_discriminator_follows_only_its_own_loss_and_the_others_only_the_total(preset, monkeypatch):
+    monkeypatch.setattr("scen.training.precision.has_bfloat16", lambda _: False)
     step, method = make_step(preset)
     torch.manual_seed(1)
     losses = losses_of(step, method)
@@ -68,6 +69,20 @@ def test_the_discriminator_follows_only_its_own_loss_and_the_others_only_the_tot
     torch.manual_seed(1)
     step(torch.arange(32))
     torch.testing.assert_close([parameter.grad for parameter in critic + others], expected)
+
+
+@presets
+def test_a_step_in_bfloat16_is_near_the_exact_one_and_keeps_float32_weights(preset, monkeypatch):
+    gradients = []
+    for has_it in (False, True):  # PyTorch emulates it.
+        monkeypatch.setattr("scen.training.precision.has_bfloat16", lambda _, has_it=has_it: has_it)
+        torch.manual_seed(0)
+        step, method = make_step(preset)
+        step(torch.arange(32))
+        gradients.append(torch.cat([each.grad.flatten() for each in method.model.parameters()]))
+    exact, rough = gradients
+    assert rough.dtype == torch.float32
+    assert 1e-4 < (rough - exact).norm() / exact.norm() < 0.1
 
 
 def test_multiplying_the_last_layers_together_changes_no_logit_or_gradient():

@@ -48,7 +48,7 @@ def test_tuning_goes_on_from_the_frozen_run_and_beats_it(tuned, photos, quick):
 def test_bfloat16_tunes_as_well_and_keeps_float32_weights(store, photos, quick, monkeypatch):
     runs = []
     for has_it in (False, True):  # PyTorch emulates it.
-        monkeypatch.setattr("scen.tuning.loop.has_bfloat16", lambda _, has_it=has_it: has_it)
+        monkeypatch.setattr("scen.training.precision.has_bfloat16", lambda _, has_it=has_it: has_it)
         runs.append(tiny.pipeline(store, photos, quick | TUNE, ["val"], force_id=str(has_it)))
     exact, rounded = (run.history[-1].losses["total"] for run in runs)
     assert rounded != exact and rounded == pytest.approx(exact, rel=0.2)
