@@ -23,7 +23,7 @@ def rates(backbone: Backbone) -> dict[str, float]:
     batch = np.random.default_rng(0).random((BATCH, 3, backbone.size, backbone.size), np.float32)
     with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         file = str(Path(folder, "network.onnx"))
-        torch.onnx.export(backbone.model, (torch.from_numpy(batch),), file, input_names=["x"], dynamo=False)
+        torch.onnx.export(backbone.model, (torch.from_numpy(batch),), file, input_names=["x"], verbose=False)
         openvino = import_openvino().Core().compile_model(file, "CPU")
         session = onnxruntime.InferenceSession(file)
         return {

@@ -36,7 +36,7 @@ class Compiled:
         }
         self._model = import_openvino().Core().compile_model(model, "CPU", options)
 
-    def batches(self, images: Iterator[Decoded]) -> Generator[tuple[list[str], Tensor], None, None]:
+    def batches(self, images: Iterator[Decoded]) -> Generator[tuple[list[str], Tensor]]:
         parts = iter(lambda: list(islice(images, _ROWS)), [])
         with closing(read_ahead(self._run, parts, 2 * self._cores, 2 * self._cores + _PARTS)) as done:
             while batch := list(islice(done, _PARTS)):
@@ -58,7 +58,7 @@ def compiled_if_faithful(backbone: nn.Module, size: int, *, bfloat16: bool) -> C
     samples = draw_samples(size)
     expected = backbone(samples)
     with suppress(Exception):  # Tracing, converting and compiling have no common type of error.
-        model = _convert(backbone, samples[:1])
+        model = _convert(backbone, samples[:1].repeat(_ROWS, 1, 1, 1))
         for precision in ("bf16", "f32") if bfloat16 else ("f32",):
             compiled = Compiled(model, precision)
             ((_, features),) = compiled.batches(Decoded("", pixels) for pixels in samples.numpy())
@@ -69,17 +69,15 @@ def compiled_if_faithful(backbone: nn.Module, size: int, *, bfloat16: bool) -> C
 
 
 def _convert(backbone: nn.Module, example: Tensor) -> Any:
-    # Traced as a function of constants, which takes a fraction of the time that a tree of modules does.
-    forward = shallow_copy(backbone).forward
-    with warnings.catch_warnings(action="ignore"):  # The tracer's, on shapes that are indeed constant.
-        traced = torch.jit.trace(lambda pixels: forward(pixels), example, check_trace=False)
-        shape = [_ROWS, *example.shape[1:]]
-        try:
-            return import_openvino().convert_model(traced, example_input=example, input=[shape])
-        finally:  # PyTorch keeps a traced function for good, and these constants are the weights.
-            for node in traced.graph.findAllNodes("prim::Constant"):
-                if node.hasAttribute("value") and node.kindOf("value") == "t":
-                    node.t_("value", torch.empty(0))
+    convert = import_openvino().convert_model
+    from openvino.tools.ovc.logger import get_logger_state, restore_logger_state
+
+    state = get_logger_state()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return convert(torch.export.export(shallow_copy(backbone), (example,)))
+    finally:  # A conversion that fails leaves the root logger silenced.
+        restore_logger_state(state)
 
 
 def import_openvino() -> Any:

@@ -1,4 +1,5 @@
 import gc
+import logging
 import os
 import subprocess
 import sys
@@ -108,7 +109,9 @@ class Untraceable(torch.nn.Module):
 
 @pytest.mark.parametrize("module", [Unknown(), Untraceable()], ids=["unknown", "untraceable"])
 def test_pytorch_runs_what_openvino_cannot_or_gets_wrong(store, quick, module):
+    level = logging.root.level
     assert torch.equal(embed(network_of(store, quick["features.backbone"], module)), module(PIXELS))
+    assert logging.root.level == level
 
 
 def test_openvino_keeps_no_id_to_report_under(tmp_path):
