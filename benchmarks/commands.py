@@ -44,7 +44,10 @@ def latency(setting: Setting) -> None:
     with prefect_server() as server:
         show("scen train, all done already, with a server", min(scen(*again, **server) for _ in range(2)))
     image = next(store.glob("demo/images/*"))
-    show("scen predict, one image", min(scen("predict", "latest", image) for _ in range(3)))
+    scen("train", image.parents[1], "--store", default := _fresh(setting, "latency-default"))
+    for preset, where in (("fast", store), ("default", default)):
+        predict = ("predict", "latest", image, "--store", where)
+        show(f"scen predict, one image, `{preset}`", min(scen(*predict) for _ in range(3)))
     show(
         "importing torch and timm", min(process(sys.executable, "-c", "import torch, timm") for _ in range(3))
     )
