@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # Without kept bytecode, each process that a test starts compiles its imports again.
 unexport PYTHONDONTWRITEBYTECODE

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from scen.results.query import Table
 
 
-def aligned_lines(rows: "Table") -> Iterator[str]:
+def aligned_lines(rows: Table) -> Iterator[str]:
     lines = [[display(value) for value in row] for row in [rows.columns, *rows.rows]]
     widths = [max(cell_len(line[column]) for line in lines) for column in range(len(rows.columns))]
     lines.insert(1, ["-" * width for width in widths])

@@ -83,7 +83,7 @@ class _Process:
                         raise error
                     case "done":
                         return "done"
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self.cancel()
             return "lost"
         return "running"
@@ -147,12 +147,12 @@ class Pool:
     def wait(self, slots: Sequence[int]) -> list[Status]:
         self._server.pause()
         runs = [self._runs[slot] for slot in slots]
-        return list(map(self._status, runs, self._server.states([run.id for run in runs])))
+        return list(map(self._status, runs, self._server.states([run.id for run in runs]), strict=True))
 
     def cancel(self, slot: int) -> None:
         self._server.cancel(self._runs[slot].id)
 
-    def _status(self, run: "FlowRun", state: "State[Any]") -> Status:
+    def _status(self, run: FlowRun, state: State[Any]) -> Status:
         if not state.is_final():
             return "running"
         if state.is_completed():

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from uuid import UUID, uuid4
 
 import httpx
@@ -25,8 +25,6 @@ from .artifacts import FAILURE_KEY, OUTCOME_KEY, Failure
 
 logger = logging.getLogger("scen.jobs")
 
-T = TypeVar("T")
-R = TypeVar("R", bound=Record)
 
 MAX_ATTEMPTS = 3  # Of a job or a coordinator. An attempt is one process's try at it.
 RESUBMITTED = "Resubmitted"  # The state in which a crashed coordinator waits for its next attempt.
@@ -43,7 +41,7 @@ class Server:
         self._client = get_client(sync_client=True)
         self._submitted = time.monotonic()
 
-    def ask(self, question: Callable[[SyncPrefectClient], T]) -> T:
+    def ask[T](self, question: Callable[[SyncPrefectClient], T]) -> T:
         deadline = time.monotonic() + self._patience
         while True:
             try:
@@ -120,7 +118,7 @@ class Server:
         failure = recorded or Failure(kind="ScenError", message=state.message or "")
         return failure.error_class()(f"{subject} ended as {state.name}. {failure.message}".strip())
 
-    def _record(self, id: UUID, key: str, kind: type[R]) -> R | None:
+    def _record[R: Record](self, id: UUID, key: str, kind: type[R]) -> R | None:
         wanted = ArtifactFilter.model_validate({"flow_run_id": {"any_": [id]}, "key": {"any_": [key]}})
         newest = ArtifactSort.CREATED_DESC
         found = self.ask(lambda client: client.read_artifacts(artifact_filter=wanted, sort=newest, limit=1))

@@ -1,7 +1,7 @@
 """The pipeline's steps as Prefect tasks, and its jobs on workers."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
@@ -16,9 +16,6 @@ from scen.store.store import open_store
 from . import fanout
 from .forms import errors_reworded
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 RETRY_SECONDS = [2.0, 10.0, 30.0, 120.0]
 
 
@@ -27,7 +24,9 @@ class FlowRunner(Runner):
         super().__init__(_as_task("open-store", lambda: open_store(store)))
         self.id = str(flow_run.id)
 
-    def step(self, function: Callable[Concatenate[Runner, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
+    def step[**P, R](
+        self, function: Callable[Concatenate[Runner, P], R], *args: P.args, **kwargs: P.kwargs
+    ) -> R:
         return _as_task(function.__name__.replace("_", "-"), lambda: function(self, *args, **kwargs))
 
     def width(self) -> int:
@@ -39,7 +38,7 @@ class FlowRunner(Runner):
         fanout.fan_out(jobs, self.store.uri, slots=slots, on_lost=on_lost or (lambda place: None))
 
 
-def _as_task(name: str, work: Callable[[], R]) -> R:
+def _as_task[R](name: str, work: Callable[[], R]) -> R:
     """The store knows what is done, so Prefect caches nothing; and only storage is worth waiting for."""
 
     @task(

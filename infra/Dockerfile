@@ -1,6 +1,6 @@
 # One image for the server, the set-up and every worker, so that all have the same Prefect and model code.
 # PyTorch's Linux wheels bring CUDA with them; the driver comes from the host's NVIDIA container toolkit.
-FROM python:3.12-slim
+FROM python:3.14-slim
 
 ENV DO_NOT_TRACK=1 \
     PREFECT_SERVER_ANALYTICS_ENABLED=false \
@@ -17,8 +17,8 @@ RUN apt-get update \
     && install --directory --owner scen /cache
 
 # Gigabytes that a change to the source should not fetch again.
-# cu130 needs NVIDIA's driver 580 and a Turing or newer card. With less, build with --build-arg CUDA=cu126.
-ARG CUDA=cu130
+# cu132 needs NVIDIA's driver 580 and a Turing or newer card. With less, build with --build-arg CUDA=cu126.
+ARG CUDA=cu132
 RUN pip install --no-cache-dir torch torchvision --index-url "https://download.pytorch.org/whl/${CUDA}"
 
 WORKDIR /app

@@ -64,7 +64,7 @@ services:
 
   prefect:
     <<: *scen
-    build: { context: .., dockerfile: infra/Dockerfile, args: { CUDA: "${SCEN_CUDA:-cu130}" } }
+    build: { context: .., dockerfile: infra/Dockerfile, args: { CUDA: "${SCEN_CUDA:-cu132}" } }
     command: prefect server start --host 0.0.0.0
     environment:
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://scen:${SCEN_POSTGRES_PASSWORD}@postgres/prefect

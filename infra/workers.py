@@ -56,7 +56,7 @@ def visible_gpus() -> list[str]:
     try:
         query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
         return subprocess.check_output(query, text=True).split()
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return []
 
 

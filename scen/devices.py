@@ -31,7 +31,7 @@ def parse_devices(text: str | None) -> list[str]:
     return [f"cuda:{name}" if name.isdecimal() else name for name in names]
 
 
-def open_device(name: str) -> "torch.device":
+def open_device(name: str) -> torch.device:
     """A device that has been seen to work. 'auto' says why, when it passes over a GPU."""
     import torch
 
@@ -46,7 +46,7 @@ def open_device(name: str) -> "torch.device":
     return torch.device("cpu")
 
 
-def find_gpu(name: str) -> "torch.device":
+def find_gpu(name: str) -> torch.device:
     """Unlike opening a GPU, this takes none of its memory."""
     import torch
 
@@ -64,7 +64,7 @@ def _has_gpu() -> bool:
     return bool(torch.cuda.device_count() or (not torch.version.cuda and shutil.which("nvidia-smi")))
 
 
-def _fault(gpu: "torch.device") -> str | None:
+def _fault(gpu: torch.device) -> str | None:
     """Why a GPU cannot be used. An old driver or card is counted like any other, and fails only at work."""
     import torch
 
@@ -80,7 +80,7 @@ def _fault(gpu: "torch.device") -> str | None:
     return None
 
 
-def has_bfloat16(device: "torch.device") -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware has it. PyTorch emulates it elsewhere, more slowly than float32."""
     import torch
 
@@ -105,7 +105,7 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, RuntimeError) and bool(_FULL.search(str(error)))
 
 
-def describe(device: "torch.device") -> str:
+def describe(device: torch.device) -> str:
     import torch
 
     return f"{device} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else str(device)

@@ -3,19 +3,15 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
-def read_ahead(
+def read_ahead[T, R](
     read: Callable[[T], R],
     items: Iterable[T],
     threads: int,
     room: int,
     size: Callable[[T], int] = lambda _: 1,
-) -> Generator[R, None, None]:
+) -> Generator[R]:
     """`map(read, items)`. Items are started early, until their sizes add up to more than `room`."""
     started: deque[tuple[Future[R], int]] = deque()
     pool = ThreadPoolExecutor(threads)

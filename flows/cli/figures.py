@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from scen.store.store import Store
 
 
-def is_group(store: "Store", name: str) -> bool:
+def is_group(store: Store, name: str) -> bool:
     """Whether it names a comparison, an ablation or a study."""
     from scen.results.query import query
 
@@ -14,7 +14,7 @@ def is_group(store: "Store", name: str) -> bool:
     return bool(query(store, sql, [name]).rows)
 
 
-def run_with_figures(store: "Store", reference: str) -> str:
+def run_with_figures(store: Store, reference: str) -> str:
     """The run's id, unless the tables' figures under it are by now those of another model."""
     from scen.runs.references import published_run
     from scen.runs.run import held_out_run

@@ -58,10 +58,10 @@ def _file(path: Path, predictions: Predictions) -> None:
     first = next(rows)  # If no image can be read, an earlier file stays as it is.
     unreadable: list[ScenError] = []
 
-    def readable() -> Iterator["Prediction"]:
+    def readable() -> Iterator[Prediction]:
         try:
             yield from chain([first], rows)
-        except (StorageUnavailableError, DivergedError):  # These stop the rows halfway.
+        except StorageUnavailableError, DivergedError:  # These stop the rows halfway.
             raise
         except ScenError as error:  # It comes after the last row, so the file is whole.
             unreadable.append(error)

@@ -40,12 +40,12 @@ def _finite(value: object) -> object:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def print_table(rows: "Table") -> None:
+def print_table(rows: Table) -> None:
     for line in aligned_lines(rows):
         print(line)
 
 
-def print_as(rows: "Table", format: Literal["table"] | Format, as_json: bool) -> None:
+def print_as(rows: Table, format: Literal["table"] | Format, as_json: bool) -> None:
     if as_json:
         print_json(rows.as_dicts())
     elif format == "table":
@@ -55,7 +55,7 @@ def print_as(rows: "Table", format: Literal["table"] | Format, as_json: bool) ->
 
 
 class _Handler(logging.Handler):
-    def __init__(self, bars: "Progress") -> None:
+    def __init__(self, bars: Progress) -> None:
         super().__init__()
         self._bars = bars
         self._tasks: dict[str, TaskID] = {}

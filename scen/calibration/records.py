@@ -10,7 +10,7 @@ class Calibration(Record):
     temperature: float
     unseen_share: float = 0.5  # Of the images that the bias expects. Validation weighs both kinds alike.
 
-    def expecting(self, share: float) -> "Calibration":
+    def expecting(self, share: float) -> Calibration:
         """By Bayes' rule, other odds of an unseen pair only move the bias."""
         bias = self.bias + self.temperature * (_log_odds(share) - _log_odds(self.unseen_share))
         return Calibration(bias=bias, temperature=self.temperature, unseen_share=share)

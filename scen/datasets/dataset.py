@@ -58,7 +58,7 @@ class Dataset(Manifest):
 class Samples(NamedTuple):
     images: list[str]  # Paths as the dataset gives them.
     contents: list[str]  # SHA-256 of each image file, or of each imported feature row.
-    pairs: "NDArray[np.int64]"
+    pairs: NDArray[np.int64]
 
 
 class PartialRow(NamedTuple):

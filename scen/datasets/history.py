@@ -44,7 +44,7 @@ class History(Manifest):
     def first_seed(self) -> int:
         return next((staged.seed for staged in self.staged if staged.made), 0)
 
-    def then(self, staged: Staged) -> "History":
+    def then(self, staged: Staged) -> History:
         return self if self.staged[-1:] == (staged,) else History(staged=(*self.staged, staged))
 
 

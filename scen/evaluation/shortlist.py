@@ -21,7 +21,7 @@ class Best(NamedTuple):
     scores: Tensor  # [N, K], float64 so that differences are exact
     pairs: Tensor  # [N, K]
 
-    def first(self, k: int) -> "Best":
+    def first(self, k: int) -> Best:
         return Best(self.scores[:, :k], self.pairs[:, :k])
 
 

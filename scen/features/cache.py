@@ -37,7 +37,7 @@ def missing(store: Store, extractor: Extractor, contents: Sequence[str]) -> dict
 
 
 def extract_missing(
-    store: Store, extractor: Extractor, contents: Sequence[str], device: "torch.device"
+    store: Store, extractor: Extractor, contents: Sequence[str], device: torch.device
 ) -> None:
     """Extract and store the features that these images lack. Each finished shard survives a crash."""
     contents = [content for shard in missing(store, extractor, contents).values() for content in shard]
@@ -65,7 +65,7 @@ def output_width(store: Store, extractor: Extractor) -> int:
     return (layout or open_backbone(store, extractor)).output_width
 
 
-def open_backbone(store: Store, extractor: Extractor) -> "Backbone":
+def open_backbone(store: Store, extractor: Extractor) -> Backbone:
     """For training, as it writes to the store."""
     from scen.features.backbone import Backbone
 
@@ -79,11 +79,11 @@ def _layout_key(extractor: Extractor) -> str:
     return f"features/{extractor.key}/layout.json"
 
 
-def to_bytes(row: "torch.Tensor") -> bytes:
+def to_bytes(row: torch.Tensor) -> bytes:
     return row.numpy().astype("<f4").tobytes()
 
 
-def load_features(store: Store, key: str, contents: Sequence[str]) -> "torch.Tensor":
+def load_features(store: Store, key: str, contents: Sequence[str]) -> torch.Tensor:
     """One row for each content, in the order given. Memory holds the result and a few shards."""
     import numpy as np
     import torch

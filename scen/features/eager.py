@@ -21,7 +21,7 @@ class Eager:
         # Small batches stay in a processor's cache; a GPU needs large ones.
         self._batch_size = _ROWS if device.type == "cpu" else 128
 
-    def batches(self, images: Iterator[Decoded]) -> Generator[tuple[list[str], Tensor], None, None]:
+    def batches(self, images: Iterator[Decoded]) -> Generator[tuple[list[str], Tensor]]:
         first = True
         while batch := list(islice(images, self._batch_size)):
             # Whoever asks about one image waits for one. In float32, its rounding is too small to matter.

@@ -181,6 +181,6 @@ def _identify(path: Path) -> tuple[Literal["timm", "siglip"], int]:
         config = json.loads(path.read_bytes())
         if config.get("model_type") != "siglip":
             return "timm", config["pretrained_cfg"]["input_size"][-1]
-    except (ValueError, KeyError, AttributeError):
+    except ValueError, KeyError, AttributeError:
         raise ScenError(f"{path} describes neither a timm model nor SigLIP. Choose one of those.") from None
     return "siglip", config["vision_config"].get("image_size", 224)

@@ -70,7 +70,7 @@ class Network:
 
     def _decode(
         self, images: Iterable[tuple[str, ImageSource]], report: Callable[[str, str], object]
-    ) -> Generator[Decoded, None, None]:
+    ) -> Generator[Decoded]:
         cores = available_cores()
         decoders = Semaphore(cores)
 

@@ -8,7 +8,7 @@ from functools import partial
 from scen.housekeeping.inventory import ID, SHA, Inventory, Listing
 from scen.housekeeping.sweep import Deletion, whole
 from scen.store.shards import ShardIndex
-from scen.store.store import M, Store, parse_manifest
+from scen.store.store import Manifest, Store, parse_manifest
 
 
 def unused_photos(inventory: Inventory, unused_features: Container[str] = ()) -> list[Deletion]:
@@ -85,7 +85,7 @@ def _put_beside(store: Store, key: str, data: bytes) -> list[str]:
     return [store.put(key.rpartition("/")[0], data, ".json")] if data else []
 
 
-def _read_verified(store: Store, keys: list[str], kind: type[M]) -> dict[str, M]:
+def _read_verified[M: Manifest](store: Store, keys: list[str], kind: type[M]) -> dict[str, M]:
     with ThreadPoolExecutor(16) as pool:
         found = pool.map(lambda key: parse_manifest(store.get(key), kind, f"{store.uri}/{key}"), keys)
         return dict(zip(keys, found, strict=True))

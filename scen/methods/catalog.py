@@ -40,7 +40,7 @@ def module_of(name: str) -> str:
     return _parts(name)[0]
 
 
-def method_class(name: str) -> "type[Method[Any]]":
+def method_class(name: str) -> type[Method[Any]]:
     """This runs the module's code, so `name` must come from the user and never from a store or an export."""
     from scen.methods.protocol import Method
 

@@ -1,7 +1,7 @@
 """All that the loop, calibration, evaluation, search and export know of a method."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -11,10 +11,8 @@ from scen.methods.data import Batch, TrainingData
 from scen.methods.shape import Shape
 from scen.pairs import Vocabulary
 
-C = TypeVar("C", bound=RunConfig)
 
-
-class Method(nn.Module, ABC, Generic[C]):
+class Method[C: RunConfig](nn.Module, ABC):
     """The parameters and buffers that `__init__` makes are the model: they are stored, and they predict."""
 
     Config: ClassVar[type[RunConfig]] = TrainedConfig

@@ -5,12 +5,10 @@ A result is found by the contents of all that it depends on, so a run is the sam
 
 import hashlib
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
-
-T = TypeVar("T")
 
 _KEPT = 8  # Results. SCEN has four for one set of rows.
 _ELEMENTS_AT_ONCE = 2**22
@@ -19,7 +17,7 @@ _results: dict[Hashable, Any] = {}  # The one that was used last comes last.
 _digests = WeakIdKeyDictionary()
 
 
-def remembered(work: Callable[[], T], *depends_on: Hashable) -> T:
+def remembered[T](work: Callable[[], T], *depends_on: Hashable) -> T:
     """What `work` gives. It must not draw from the run's random stream, and nobody may change its result."""
     key = tuple(_identity(each) if isinstance(each, Tensor) else each for each in depends_on)
     result: T = _results.pop(key) if key in _results else work()

@@ -29,7 +29,7 @@ def encode(method: Method[Any], features: Tensor, prepared: Tensor | None = None
     if prepared is None:
         encoded = torch.cat([*map(method.encode, blocks)])
     else:
-        encoded = torch.cat([*map(method.encode_prepared, blocks, prepared.split(ROWS_AT_ONCE))])
+        encoded = torch.cat([*map(method.encode_prepared, blocks, prepared.split(ROWS_AT_ONCE), strict=True)])
     if not (encoded.isfinite().all() and method.score(encoded[:1], method.seen).isfinite().all()):
         raise DivergedError(
             "The model's scores are not finite. Lower train.learning_rate, and check the features."

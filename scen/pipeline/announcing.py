@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 from scen.datasets.source import Source
 from scen.datasets.staging import dataset_name
@@ -12,11 +12,8 @@ from scen.pipeline.runner import Runner
 from scen.runs.references import find_run
 from scen.store.activity import Work, at_work
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-def announced(command: Callable[Concatenate[Runner, P], R]) -> Callable[Concatenate[Runner, P], R]:
+def announced[**P, R](command: Callable[Concatenate[Runner, P], R]) -> Callable[Concatenate[Runner, P], R]:
     """Its subjects are its parameters: any source, any search, and a run if it begins with a reference."""
 
     @functools.wraps(command)

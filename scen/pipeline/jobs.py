@@ -44,7 +44,7 @@ class ExtractJob(Record):
         ]
         return missing(store, self.extractor, contents)
 
-    def run(self, store: Store, device: "torch.device") -> None:
+    def run(self, store: Store, device: torch.device) -> None:
         first, last = self.share
         shards = [contents for shard, contents in self.missing(store).items() if first <= shard <= last]
         contents = [content for shard in shards for content in shard]
@@ -66,7 +66,7 @@ class TrainJob(Record):
     def title(self) -> str:
         return f"train {self.run_id}"
 
-    def run(self, store: Store, device: "torch.device") -> None:
+    def run(self, store: Store, device: torch.device) -> None:
         from scen.runs.evaluation import evaluate_run
         from scen.runs.training import train_run
 
@@ -85,7 +85,7 @@ class RefitJob(Record):
     def title(self) -> str:
         return f"refit {self.run_id}"
 
-    def run(self, store: Store, device: "torch.device") -> None:
+    def run(self, store: Store, device: torch.device) -> None:
         from scen.runs.refit import refit_run
 
         refit_run(store, find_run(store, self.run_id), device, self.method, self.force_id)
@@ -102,7 +102,7 @@ class EvaluateJob(Record):
     def title(self) -> str:
         return f"evaluate {self.run_id}"
 
-    def run(self, store: Store, device: "torch.device") -> None:
+    def run(self, store: Store, device: torch.device) -> None:
         from scen.runs.evaluation import evaluate_run
 
         for split in self.splits:
@@ -117,7 +117,7 @@ class GateJob(Record):
     def title(self) -> str:
         return "compare two models"
 
-    def run(self, store: Store, device: "torch.device") -> None:
+    def run(self, store: Store, device: torch.device) -> None:
         from scen.promotion.scoring import score_contest
 
         score_contest(store, self.contest, device)
@@ -132,7 +132,7 @@ class SearchJob(Record):
     def title(self) -> str:
         return f"search {self.plan.name} {self.slot}"
 
-    def run(self, store: Store, device: "torch.device") -> None:
+    def run(self, store: Store, device: torch.device) -> None:
         from scen.search.worker import run_trials
 
         run_trials(store, self.plan, self.slot, device)
@@ -150,7 +150,7 @@ class TagJob(Record):
     def title(self) -> str:
         return f"tag with {self.run_id}, part {self.share + 1} of {self.shares}"
 
-    def run(self, store: Store, device: "torch.device") -> None:
+    def run(self, store: Store, device: torch.device) -> None:
         from scen.inference.tagging import tag_shards
 
         worklist = read_worklist(store, self.worklist)

@@ -3,17 +3,14 @@
 import functools
 import logging
 from collections.abc import Callable
-from typing import ParamSpec
 
 from scen.errors import DamagedFileError
 from scen.pipeline.parameters import Outcome
 
 logger = logging.getLogger("scen.steps")
 
-P = ParamSpec("P")
 
-
-def rebuilding(command: Callable[P, Outcome]) -> Callable[P, Outcome]:
+def rebuilding[**P](command: Callable[P, Outcome]) -> Callable[P, Outcome]:
     """A file that turns out damaged stops counting as done, so the same steps again make it anew."""
 
     @functools.wraps(command)

@@ -3,14 +3,11 @@
 import os
 import uuid
 from collections.abc import Callable, Sequence
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 from scen.devices import parse_devices
 from scen.pipeline.jobs import Job, run_job
 from scen.store.store import Store
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 class Runner:
@@ -20,7 +17,9 @@ class Runner:
         self.store = store
         self.id = uuid.uuid4().hex  # Of this command. It must stay the same when the command is resubmitted.
 
-    def step(self, function: Callable[Concatenate["Runner", P], R], *args: P.args, **kwargs: P.kwargs) -> R:
+    def step[**P, R](
+        self, function: Callable[Concatenate[Runner, P], R], *args: P.args, **kwargs: P.kwargs
+    ) -> R:
         return function(self, *args, **kwargs)
 
     def width(self) -> int:

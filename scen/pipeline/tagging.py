@@ -70,7 +70,7 @@ def set_up_tagging(runner: Runner, run: Run, images: Sequence[str], tagging: Tag
     return make_setup(runner.store, run, arguments, tagging.model_dump_json(exclude_none=True))
 
 
-def find_untagged(runner: Runner, ledger: "Ledger", images: Sequence[str], setup: Setup) -> Worklist:
+def find_untagged(runner: Runner, ledger: Ledger, images: Sequence[str], setup: Setup) -> Worklist:
     count = ledger.compare((file for uri in images for file in list_images(uri)), setup.id)
     logger.info("Run %s has %s to read.", setup.run_id, counted(count, "new or changed image"))
     shards = read_ahead(partial(write_shard, runner.store, setup), ledger.shards(), 8, 16)
@@ -86,7 +86,7 @@ def tag_images(runner: Runner, worklist: Worklist, method: str | None) -> None:
         logger.warning("%s", caution.text)
 
 
-def publish_tags(runner: Runner, ledger: "Ledger", run: Run) -> Tagged:
+def publish_tags(runner: Runner, ledger: Ledger, run: Run) -> Tagged:
     ledger.publish()
     new, unchanged, unreadable, accepted = ledger.counts()
     for image, problem in ledger.problems(_PROBLEMS_SHOWN):

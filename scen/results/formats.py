@@ -30,7 +30,7 @@ _LATEX = str.maketrans(
 )
 
 
-def render(rows: "Table", format: Format) -> str:
+def render(rows: Table, format: Format) -> str:
     """The table as text, ending in a newline."""
     return {"markdown": _markdown, "csv": _csv, "latex": _latex}[format](rows)
 
@@ -58,28 +58,28 @@ def as_markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", text)
 
 
-def _csv(rows: "Table") -> str:
+def _csv(rows: Table) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(csv_cell, row) for row in [rows.columns, *rows.rows])
     return text.getvalue()
 
 
-def _markdown(rows: "Table") -> str:
+def _markdown(rows: Table) -> str:
     header, *body = _cells(rows, as_markdown)
     rule = ["--:" if numeric else "---" for numeric in _numeric(rows)]
     return "".join(f"| {' | '.join(line)} |\n" for line in [header, rule, *body])
 
 
-def _latex(rows: "Table") -> str:
+def _latex(rows: Table) -> str:
     header, *body = (" & ".join(line) + r" \\" for line in _cells(rows, lambda text: text.translate(_LATEX)))
     alignment = "".join("r" if numeric else "l" for numeric in _numeric(rows))
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\hline", header, r"\hline", *body, r"\hline"]
     return "\n".join([*lines, r"\end{tabular}", ""])
 
 
-def _cells(rows: "Table", escape: Callable[[str], str]) -> list[list[str]]:
+def _cells(rows: Table, escape: Callable[[str], str]) -> list[list[str]]:
     return [[escape(display(value)) for value in row] for row in [rows.columns, *rows.rows]]
 
 
-def _numeric(rows: "Table") -> list[bool]:
+def _numeric(rows: Table) -> list[bool]:
     return [any(type(row[index]) in (int, float) for row in rows.rows) for index in range(len(rows.columns))]

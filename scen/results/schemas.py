@@ -2,14 +2,14 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scen.results.columns import BOOL, FLOAT, INT, TABLES, TEXT, TIME
 
-Rows: TypeAlias = Sequence[Mapping[str, Any]] | pa.Table | pa.RecordBatchReader
+type Rows = Sequence[Mapping[str, Any]] | pa.Table | pa.RecordBatchReader
 
 _TYPES = {
     TEXT: pa.string(),

@@ -46,7 +46,7 @@ def read_members(store: Store, name: str) -> list[Variant]:
     labels = [runs[0]["label"] for runs in members.values()]
     shown = _told_apart(labels, [_TITLES.get(variant, variant) for variant in members])
     is_comparison = all(runs[0]["kind"] == "comparison" for runs in members.values())
-    return list(map(Variant, shown if is_comparison else members, shown, members.values()))
+    return list(map(Variant, shown if is_comparison else members, shown, members.values(), strict=True))
 
 
 def _require_study(store: Store, name: str) -> None:
@@ -94,7 +94,8 @@ def find_configs(store: Store, references: Sequence[str], dataset: str | None = 
         raise ScenError(f"Both name config {ids[0]}, whose seeds are taken together. Name two configs.")
     found = [sorted(configs[config_id], key=lambda run: run["seed"]) for config_id in ids]
     names = _told_apart([runs[0]["label"] for runs in found], ids)
-    return list(map(Variant, names, titles(found), found, map(_note, found, references)))
+    notes = map(_note, found, references, strict=True)
+    return list(map(Variant, names, titles(found), found, notes, strict=True))
 
 
 def _note(seeds: list[TableRow], reference: str) -> str | None:

@@ -16,7 +16,7 @@ class Checkpoint(Manifest):
     history: tuple[Epoch, ...]
 
 
-def save_checkpoint(store: Store, run_id: str, force_id: str | None, trainer: "Training") -> None:
+def save_checkpoint(store: Store, run_id: str, force_id: str | None, trainer: Training) -> None:
     from scen.runs.weights import to_safetensors
 
     previous = store.read(_pointer(run_id), Checkpoint)
@@ -28,7 +28,7 @@ def save_checkpoint(store: Store, run_id: str, force_id: str | None, trainer: "T
         store.location.delete(previous.tensors)
 
 
-def restore_checkpoint(store: Store, run_id: str, force_id: str | None, trainer: "Training") -> None:
+def restore_checkpoint(store: Store, run_id: str, force_id: str | None, trainer: Training) -> None:
     from safetensors.torch import load
 
     try:

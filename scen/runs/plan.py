@@ -49,11 +49,11 @@ class Plan(Record):
     def run_id(self, seed: int) -> str:
         return f"{self.config_id}-{seed}"
 
-    def as_final(self) -> "Plan":
+    def as_final(self) -> Plan:
         """The same recipe on every labelled image."""
         return self.model_copy(update={"final": code_id("scen.runs.refit", skip=_COVERED)})
 
-    def with_config(self, config: RunConfig) -> "Plan":
+    def with_config(self, config: RunConfig) -> Plan:
         """The same dataset and features, trained another way."""
         return self.model_copy(
             update={"config": config.model_dump(mode="json"), "code": training_code(config)}

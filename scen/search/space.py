@@ -23,7 +23,7 @@ class Space(Record):
     def config_at(self, params: Settings) -> RunConfig:
         return override(parse_config(self.start), params)
 
-    def distributions(self) -> "dict[str, BaseDistribution]":
+    def distributions(self) -> dict[str, BaseDistribution]:
         return {key: values.distribution() for key, values in self.varied.items()}
 
     def first_params(self) -> dict[str, Value]:

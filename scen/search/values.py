@@ -17,7 +17,7 @@ class Range(Record):
     log: bool = False
     whole: bool = False  # Follows from the key's type.
 
-    def distribution(self) -> "BaseDistribution":
+    def distribution(self) -> BaseDistribution:
         from optuna.distributions import FloatDistribution, IntDistribution
 
         if self.whole:
@@ -32,7 +32,7 @@ class Range(Record):
 class Choices(Record):
     choices: tuple[Value, ...]
 
-    def distribution(self) -> "BaseDistribution":
+    def distribution(self) -> BaseDistribution:
         from optuna.distributions import CategoricalDistribution
 
         return CategoricalDistribution(self.choices)

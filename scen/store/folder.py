@@ -55,7 +55,7 @@ class Folder:
     def stat(self, key: str) -> Entry | None:
         try:
             status = (self.root / key).stat()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
         return _entry(key, status) if stat.S_ISREG(status.st_mode) else None
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
 
 from platformdirs import user_cache_path
 
@@ -31,9 +30,6 @@ class Marker(Manifest):
     release: str | None = None  # Of the SCEN that last wrote to the store.
 
 
-M = TypeVar("M", bound=Manifest)
-
-
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
@@ -42,7 +38,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SCEN_CACHE") or user_cache_path("scen")).expanduser().resolve()
 
 
-def parse_manifest(data: bytes, kind: type[M], source: str) -> M:
+def parse_manifest[M: Manifest](data: bytes, kind: type[M], source: str) -> M:
     try:
         fields = json.loads(data)
         if fields["format"] > FORMAT:
@@ -52,7 +48,7 @@ def parse_manifest(data: bytes, kind: type[M], source: str) -> M:
                 f"{f' ({release})' if release else ''}. This one reads up to format {FORMAT}: upgrade it."
             )
         return kind.model_validate(fields)
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise DamagedFileError(
             f"{source} is damaged. Restore it, or delete it and run the command again."
         ) from None
@@ -100,19 +96,19 @@ class Store:
         if self._copies:
             self._copies.delete(PurePosixPath(key).stem)
 
-    def read(self, key: str, kind: type[M]) -> M | None:
+    def read[M: Manifest](self, key: str, kind: type[M]) -> M | None:
         try:
             return parse_manifest(self.location.read(key), kind, f"{self.uri}/{key}")
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return None
 
-    def read_if_sound(self, key: str, kind: type[M]) -> M | None:
+    def read_if_sound[M: Manifest](self, key: str, kind: type[M]) -> M | None:
         """For manifests that can be written again: a damaged one counts as missing."""
         with suppress(DamagedFileError):
             return self.read(key, kind)
         return None
 
-    def read_all(self, keys: Iterable[str], kind: type[M]) -> dict[str, M]:
+    def read_all[M: Manifest](self, keys: Iterable[str], kind: type[M]) -> dict[str, M]:
         """By key, without those that are gone, or are another program's files such as .DS_Store."""
         wanted = sorted(key for key in keys if key.endswith(".json") and "/." not in key)
         with ThreadPoolExecutor(16) as pool:

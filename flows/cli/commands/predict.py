@@ -64,7 +64,7 @@ class Answering:
     devices: Devices = None
     json: Json = False
 
-    def answer(self, run: str, ask: Callable[["Predictor"], "Predictions"]) -> None:
+    def answer(self, run: str, ask: Callable[[Predictor], Predictions]) -> None:
         import scen
 
         from ..predictions import writer

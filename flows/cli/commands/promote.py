@@ -101,7 +101,7 @@ def models(
     print_as(Table(["name", "at", "action", "run_id", "now", "why"], rows), format, json)
 
 
-def _rows(events: "list[Event]") -> list[tuple[object, ...]]:
+def _rows(events: list[Event]) -> list[tuple[object, ...]]:
     """The newest first."""
     from scen.runs.production import standing
 

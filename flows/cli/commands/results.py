@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from scen.results.variants import Variant
     from scen.store.store import Store
 
-_AUDIENCES: "dict[str, Audience]" = {
+_AUDIENCES: dict[str, Audience] = {
     "table": "terminal",
     "markdown": "paper",
     "latex": "paper",
@@ -64,7 +64,7 @@ def results(
         say(note)
 
 
-def _variants(store: "Store", names: list[str], dataset: str | None) -> "list[Variant]":
+def _variants(store: Store, names: list[str], dataset: str | None) -> list[Variant]:
     from scen.results.variants import find_configs, read_members
 
     if len(names) > 2:
@@ -77,13 +77,13 @@ def _variants(store: "Store", names: list[str], dataset: str | None) -> "list[Va
     return read_members(store, names[0])
 
 
-def _is_run(store: "Store", name: str) -> bool:
+def _is_run(store: Store, name: str) -> bool:
     from scen.runs.run import run_ids
 
     return _is_model(store, name) or any(run_id.startswith(name) for run_id in run_ids(store))
 
 
-def _is_model(store: "Store", name: str) -> bool:
+def _is_model(store: Store, name: str) -> bool:
     """Whether it names one model, and so cannot be a config's label or id."""
     from scen.runs.run import run_ids
 

@@ -54,7 +54,7 @@ def gc(
     _show(collect_garbage(open_store(store), dry_run=dry_run, stopped=stopped), json)
 
 
-def _show(freed: "Freed", as_json: bool) -> None:
+def _show(freed: Freed, as_json: bool) -> None:
     from rich.filesize import decimal
 
     from scen.results.formats import printable

@@ -37,7 +37,7 @@ def score(
     try:
         with np.load(file) as arrays:
             matrices = [arrays[name] for name in names]
-    except (KeyError, ValueError, TypeError, EOFError, BadZipFile):
+    except KeyError, ValueError, TypeError, EOFError, BadZipFile:
         raise ScenError(
             f"{file} is not an .npz file of the plain arrays {', '.join(names)}. Save it with numpy.savez."
         ) from None

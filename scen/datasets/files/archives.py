@@ -73,7 +73,7 @@ def _write(content: IO[bytes], path: Path) -> None:
         shutil.copyfileobj(content, file)
 
 
-def _zip_members(file: IO[bytes]) -> Generator[Member, None, None]:
+def _zip_members(file: IO[bytes]) -> Generator[Member]:
     # macOS writes UTF-8 names without setting the flag that says so.
     with zipfile.ZipFile(file, metadata_encoding="utf-8") as archive:
         for member in archive.infolist():
@@ -81,7 +81,7 @@ def _zip_members(file: IO[bytes]) -> Generator[Member, None, None]:
                 yield member.filename, member.file_size, archive.open(member)
 
 
-def _tar_members(file: IO[bytes]) -> Generator[Member, None, None]:
+def _tar_members(file: IO[bytes]) -> Generator[Member]:
     with tarfile.open(fileobj=file) as archive:
         for member in archive:
             try:

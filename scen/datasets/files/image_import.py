@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from scen.datasets.files.tree import Tree
 from scen.datasets.rows import Labels
@@ -23,8 +23,6 @@ _AHEAD_TASKS = 64
 _TASK_BYTES = 2**18  # Tiny local files are read several at a time, as handing one to a thread costs as much.
 _S3_READERS = 16
 
-K = TypeVar("K")
-
 
 class SourceIndex(Manifest):
     """Part of the index of one image root."""
@@ -37,7 +35,7 @@ class Imported(NamedTuple):
     problem: str = ""  # Why it has no content.
 
 
-class _Image(NamedTuple, Generic[K]):
+class _Image[K](NamedTuple):
     key: K
     size: int
     read: Callable[[], bytes]
@@ -51,7 +49,7 @@ class _Importer:
     def has(self, content: str) -> bool:
         return content in self._stored
 
-    def add(self, images: Iterable[_Image[K]], *, remote: bool = False) -> dict[K, Imported]:
+    def add[K](self, images: Iterable[_Image[K]], *, remote: bool = False) -> dict[K, Imported]:
         results: dict[K, Imported] = {}
         thumbnails: dict[str, bytes] = {}
 
@@ -73,7 +71,7 @@ class _Importer:
         self._thumbnails.add(thumbnails.items())
         return results
 
-    def _check(self, image: _Image[K]) -> tuple[Imported, bytes, bytes]:
+    def _check[K](self, image: _Image[K]) -> tuple[Imported, bytes, bytes]:
         """With the file's bytes and its thumbnail, if the store lacks either."""
         try:
             content = sha256(data := image.read())
@@ -135,7 +133,7 @@ def import_embedded(labels: Labels, store: Store) -> dict[int, Imported]:
     return results
 
 
-def _tasks(images: Iterable[_Image[K]], size: int) -> Iterator[list[_Image[K]]]:
+def _tasks[K](images: Iterable[_Image[K]], size: int) -> Iterator[list[_Image[K]]]:
     task, room = [], size
     for image in images:
         task.append(image)

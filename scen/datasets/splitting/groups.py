@@ -1,14 +1,11 @@
 """Images that must stay in one split: copies of one photo, and members of one group."""
 
 from collections import defaultdict
-from typing import Generic, TypeVar
 
 from scen.datasets.rows import Row
 
-T = TypeVar("T", int, str)
 
-
-class DisjointSets(Generic[T]):
+class DisjointSets[T: (int, str)]:
     """Union-find. A set is named by its least member, whatever the order of the joins."""
 
     def __init__(self) -> None:

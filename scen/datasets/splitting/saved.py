@@ -54,7 +54,7 @@ class SavedSplit(Manifest):
             found[row.content] |= (of_copies & of_path) or of_copies or of_path
         return {content: split for content, splits in found.items() if (split := earliest(splits))}
 
-    def with_rows(self, rows: Iterable[Row], pairs: Mapping[Pair, Split]) -> "SavedSplit":
+    def with_rows(self, rows: Iterable[Row], pairs: Mapping[Pair, Split]) -> SavedSplit:
         images = dict(self.images)
         for row in rows:
             assert row.split
@@ -67,7 +67,7 @@ class SavedSplit(Manifest):
         new_pairs = {_pair_key(pair): split for pair, split in pairs.items()}
         return self.model_copy(update={"images": images, "pairs": self.pairs | new_pairs})
 
-    def with_earlier_copies(self, rows: list[Row], photos: Mapping[str, str]) -> "SavedSplit":
+    def with_earlier_copies(self, rows: list[Row], photos: Mapping[str, str]) -> SavedSplit:
         """Gives the copies that earlier versions had, and these rows lack, their photo's present split."""
         present = {row.content for row in rows}
         splits = self.of_photos({content: photos.get(content, content) for content in present})
