@@ -1,6 +1,5 @@
 """Prefect flows, and the command that starts them."""
 
-import atexit
 import gc
 import os
 
@@ -13,6 +12,5 @@ os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 os.environ.setdefault("HF_HUB_VERBOSITY", "error")
 
 # Prefect and PyTorch import a million lasting objects. By default, the collector goes over them again and
-# again as they load, and once more at exit, which is a fifth of a short command or job.
+# again as they load.
 gc.set_threshold(50_000)
-atexit.register(gc.freeze)

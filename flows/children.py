@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 
+from .exiting import skip_the_last_collection
+
 
 def start_child(target: Callable[..., None], *arguments: object) -> BaseProcess:
     child = multiprocessing.get_context("spawn").Process(target=_main, args=(target, *arguments), daemon=True)
@@ -16,6 +18,7 @@ def start_child(target: Callable[..., None], *arguments: object) -> BaseProcess:
 
 def _main(target: Callable[..., None], *arguments: object) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    skip_the_last_collection()
     threading.Thread(target=_follow_parent, daemon=True).start()
     target(*arguments)
 

@@ -8,6 +8,7 @@ from typer.core import TyperGroup
 
 from scen.errors import ScenError
 
+from ..exiting import skip_the_last_collection
 from .commands.compare import compare
 from .commands.evaluate import evaluate
 from .commands.export import export
@@ -56,6 +57,7 @@ for command in (
 
 
 def main() -> None:
+    skip_the_last_collection()
     try:
         app()
     except ScenError as error:

@@ -1,4 +1,6 @@
 import errno
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -82,3 +84,11 @@ def test_a_report_replaces_only_a_report(tmp_path):
         f"{'x' * 9000}<footer>Made by <code>scen report</code></footer>"
     )
     assert (photo.read_bytes(), _is_report(page)) == (b"photo", True)
+
+
+def test_a_process_that_has_imported_the_backbones_libraries_ends_in_silence():
+    script = "from scen_flows.cli import main; import timm; main()"
+    ended = subprocess.run(
+        [sys.executable, "-c", script, "--help"], capture_output=True, text=True, check=True
+    )
+    assert ended.stdout and not ended.stderr
