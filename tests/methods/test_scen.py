@@ -53,8 +53,7 @@ def test_each_term_reaches_the_networks_that_it_should(preset):
 
 
 @presets
-def test_the_discriminator_follows_only_its_own_loss_and_the_others_only_the_total(preset, monkeypatch):
-    monkeypatch.setattr("scen.training.precision.has_bfloat16", lambda _: False)
+def test_the_discriminator_follows_only_its_own_loss_and_the_others_only_the_total(preset):
     step, method = make_step(preset)
     torch.manual_seed(1)
     losses = losses_of(step, method)
