@@ -35,7 +35,7 @@ def load(
     store: str | os.PathLike[str] | None = None,
     device: str | None = None,
     method: str | type | None = None,
-) -> Predictor:
+) -> "Predictor":  # noqa: UP037  Or inspect.signature fails on it.
     """`run` is an exported folder, or in the store an id, a prefix, `latest:NAME` or `production:NAME`.
 
     A run of your own method needs `method`: its class, or package.module:Class.

@@ -42,7 +42,7 @@ class Predictor:
     Images are files, folders, s3:// URIs, tables of paths or Pillow images.
     """
 
-    def __init__(self, run: Run, model: CalibratedModel, network: Network | None = None) -> None:
+    def __init__(self, run: Run, model: CalibratedModel, network: "Network | None" = None) -> None:  # noqa: UP037
         self.vocabulary = run.vocabulary
         self.history = run.history  # Each epoch's losses and validation AUC.
         self.model = model
