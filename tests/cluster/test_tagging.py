@@ -2,6 +2,7 @@ import io
 import json
 import os
 import signal
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import ANY
 
@@ -28,8 +29,13 @@ def read_photos(relay):
 
 
 def kill_a_worker_in_its_second_shard(cluster, relay, id):
-    """The relay holds up both jobs, so each has a worker of its own and has finished one shard."""
-    eventually(lambda: relay.held <= set(relay.fetched) or cluster.run(id)["state_type"] == "FAILED")
+    """The relay holds up both jobs, so each has a worker of its own and has answered one shard."""
+
+    def ready():
+        answered = sum("/answers/" in key for key in cluster.files("store/tags/"))
+        return relay.held <= set(relay.fetched) and answered == 2
+
+    eventually(lambda: ready() or cluster.run(id)["state_type"] == "FAILED")
     pids = [int(job["infrastructure_pid"].rpartition(":")[2]) for job in cluster.jobs(id)]
     first, second = map(os.getpgid, pids)
     assert first != second
@@ -54,13 +60,15 @@ def test_a_schedule_tags_each_photo_once_despite_a_lost_worker_and_then_only_new
     )
     assert "Scheduled: tag s3://scen/inbox" in said
 
-    relay.held = {keys[600], keys[900]}
+    relay.held = {keys[767], keys[1023]}  # The last of each job's second shard.
     id = cluster.fire("tag", "nightly-inbox")
     kill_a_worker_in_its_second_shard(cluster, relay, id)
     assert_each_once(cluster, id, keys)
     assert sorted(job["state_name"] for job in cluster.jobs(id)) == ["Completed", "Completed", "Crashed"]
     assert {job["work_pool_name"] for job in cluster.jobs(id)} == {"gpu"}
-    assert 2000 < len(read_photos(relay)) <= 2000 + 256  # Only the shard that was lost is read twice.
+    twice = Counter(read_photos(relay)) - Counter(keys)
+    assert 0 < twice.total() < 512  # The shard that was lost, and what was read ahead of it.
+    assert not twice.keys() & keys[:512]
 
     relay.fetched.clear()
     more = add_photos(cluster, range(2000, 2100))
