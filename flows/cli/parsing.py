@@ -76,7 +76,9 @@ def training(recipe: Recipe, launch: Launch, compared: list[str] | None = None) 
         settings["features.backbone"] = recipe.backbone
     if recipe.tune:
         settings["tune.enabled"] = True
-    settings |= dict(map(parse_setting, recipe.set or ()))
+    settings |= (typed := dict(map(parse_setting, recipe.set or ())))
+    if "tune.enabled" not in settings and (idle := [key for key in typed if key.startswith("tune.")]):
+        raise ScenError(f"{idle[0]} has no effect unless the backbone is tuned. Add --tune.")
     parsed = Training(
         method=recipe.method,
         preset=recipe.preset,

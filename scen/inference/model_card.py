@@ -51,7 +51,7 @@ def _facts(run: Run) -> list[tuple[object, ...]]:
         ("dataset", f"{plan.dataset.name}, version {plan.dataset.fingerprint}"),
         ("method", plan.method),
         ("preset", plan.preset),
-        ("backbone", plan.backbone),
+        ("backbone", plan.backbone + (", beside a tuned copy of it" if run.is_tuned else "")),
         ("trained", f"{run.finished_at:%Y-%m-%d}"),
         ("states", ", ".join(vocabulary.states)),
         ("objects", ", ".join(vocabulary.objects)),

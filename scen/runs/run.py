@@ -36,6 +36,7 @@ class Run(Manifest):
     device: str
     versions: dict[str, str]
     finished_at: datetime
+    is_tuned: bool = False  # Tuning was asked for, and validated better.
     cautions: tuple[str, ...] = ()  # Why its figures may mean little.
     held_out: str | None = None  # On a final model, the run that its figures and calibration come from.
     coverage: tuple[CoveragePoint, ...] = ()  # On held-out images, by rising coverage. Older runs lack it.

@@ -132,6 +132,7 @@ def record(
             **{name: version(name) for name in ("scen", "torch", "timm")},
         },
         finished_at=datetime.now(UTC),
+        is_tuned=bool(trained.backbone),
         **fields,
     )
     stored = restore(run, weights, data.val.pairs.device, plan.method)

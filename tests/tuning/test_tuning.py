@@ -59,6 +59,7 @@ def test_bfloat16_tunes_as_well_and_keeps_float32_weights(store, photos, quick, 
 def test_an_export_predicts_what_evaluation_scored(tuned, photos, tmp_path):
     store, run = tuned
     export(store, run, tmp_path / "export")
+    assert "a tuned copy" in (tmp_path / "export/README.md").read_text()
     scored = query(
         store,
         f"select image, state, object, probability from predictions where run_id = '{run.run_id}' "
@@ -92,7 +93,7 @@ def test_a_tuning_that_validates_no_better_gives_the_frozen_model(store, photos,
     monkeypatch.setattr(TuningLoop, "_validate", lambda _: (0.0, 0.0))
     settings = quick | TUNE | {"tune.min_steps": 1}
     run, frozen = (tiny.pipeline(store, photos, settings | {"tune.enabled": each}) for each in (True, False))
-    assert run.weights == frozen.weights and run.best_epoch == 1
+    assert run.weights == frozen.weights and run.best_epoch == 1 and not run.is_tuned
 
 
 def test_only_the_last_stages_are_trained_and_stored(tuned, quick):
