@@ -2,9 +2,10 @@
 
 import shutil
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 
 import torch
 
@@ -30,7 +31,7 @@ SECONDS = {"default": 60, "fast": 30}  # What the peer would need for a command'
 
 
 def extraction(setting: Setting) -> None:
-    """At 160 px. The ratios are to OpenVINO's rate."""
+    """At 160 px. The ratios are to OpenVINO's mean rate just before and just after, as machines drift."""
     store = open_store(str(setting.folder / "store"))
     photos = {"drawn 60 x 80": [inputs.jpeg(number, 60, 80) for number in range(16)]}
     if setting.dataset:
@@ -39,34 +40,38 @@ def extraction(setting: Setting) -> None:
     for preset in SECONDS:
         extractor = prepare_extractor(resolve(preset, {"features.size": 160}).features, store)
         backbone = open_backbone(store, extractor)
-        rates = peers.rates(backbone)
-        peer = rates["OpenVINO"]
-        rates |= _through_python(extractor, backbone, photos, max(MANY, int(8 * peer)))
-        rates |= _through_commands(setting, preset, int(SECONDS[preset] * peer))
-        for name, rate in rates.items():
-            show(f"`{preset}`, {name}", f"{rate:.1f} images/s, {rate / peer:.2f} times")
+        timers = peers.timers(backbone)
+        before = (peer := timers["OpenVINO"])()
+        for name, rates in chain(
+            [("ONNX Runtime", [timers["ONNX Runtime"]()])],
+            _through_python(extractor, backbone, photos, max(MANY, int(8 * before))),
+            _through_commands(setting, preset, int(SECONDS[preset] * before)),
+        ):
+            around = (before + (before := peer())) / 2
+            ratios = "; whole process ".join(f"{rate:.1f}, {rate / around:.2f} times" for rate in rates)
+            show(f"`{preset}`, {name}", f"images/s: OpenVINO {around:.1f}; this {ratios}")
 
 
 def _through_python(
     extractor: Extractor, backbone: Backbone, photos: dict[str, list[bytes]], count: int
-) -> dict[str, float]:
+) -> Iterator[tuple[str, list[float]]]:
     network = Network(extractor, backbone, CPU)
 
     def embed(files: list[bytes], count: int) -> None:
         list(network.embed(("image", file.__bytes__) for file in islice(cycle(files), count)))
 
     assert network._compiled  # Here and not in the first timing. The commands' rows include it.
-    return {name: count / seconds(partial(embed, files, count)) for name, files in photos.items()}
+    for name, files in photos.items():
+        yield name, [count / seconds(partial(embed, files, count))]
 
 
-def _through_commands(setting: Setting, preset: str, count: int) -> dict[str, float]:
+def _through_commands(setting: Setting, preset: str, count: int) -> Iterator[tuple[str, list[float]]]:
     """Each command's time beyond its own with next to nothing to extract, and its whole time."""
     photos = inputs.photo_dataset(setting.folder / f"photos-{count}", count)
     shutil.rmtree(store := setting.folder / "extraction", ignore_errors=True)
     prepare_extractor(resolve(preset).features, open_store(str(store)))
     train = ("train", photos, "--method", "probe", "--preset", preset, "--set", "probe.penalty=1")
     one, output = photos / "0.jpg", ("--output", store / "predictions.parquet")
-    rates = {}
     with prefect_server() as server:
         run = partial(scen, **server, SCEN_STORE=str(store))
         for name, many, few in (
@@ -75,9 +80,7 @@ def _through_commands(setting: Setting, preset: str, count: int) -> dict[str, fl
             ("tag", ("tag", "latest", photos), ("tag", "latest", one, "--topk", 2)),
         ):
             whole, start = run(*many).seconds, run(*few).seconds
-            rates[f"scen {name}, {count:,} images, less its start"] = count / (whole - start)
-            rates[f"scen {name}, whole process"] = count / whole
-    return rates
+            yield f"scen {name}, {count:,} images, less its start", [count / (whole - start), count / whole]
 
 
 class _Distant(Folder):

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,8 +16,8 @@ from scen.features.compiled import import_openvino
 BATCH = 8
 
 
-def rates(backbone: Backbone) -> dict[str, float]:
-    """Images a second. They do not depend on what the images show."""
+def timers(backbone: Backbone) -> dict[str, Callable[[], float]]:
+    """Each measures its images a second, which do not depend on what the images show."""
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
@@ -27,8 +28,8 @@ def rates(backbone: Backbone) -> dict[str, float]:
         openvino = import_openvino().Core().compile_model(file, "CPU")
         session = onnxruntime.InferenceSession(file)
         return {
-            "OpenVINO": _rate(lambda: openvino(batch)),
-            "ONNX Runtime": _rate(lambda: session.run(None, {"x": batch})),
+            "OpenVINO": partial(_rate, lambda: openvino(batch)),
+            "ONNX Runtime": partial(_rate, lambda: session.run(None, {"x": batch})),
         }
 
 
