@@ -76,9 +76,7 @@ def training(recipe: Recipe, launch: Launch, compared: list[str] | None = None) 
         settings["features.backbone"] = recipe.backbone
     if recipe.tune:
         settings["tune.enabled"] = True
-    settings |= (typed := dict(map(parse_setting, recipe.set or ())))
-    if "tune.enabled" not in settings and (idle := [key for key in typed if key.startswith("tune.")]):
-        raise ScenError(f"{idle[0]} has no effect unless the backbone is tuned. Add --tune.")
+    settings |= dict(map(parse_setting, recipe.set or ()))
     parsed = Training(
         method=recipe.method,
         preset=recipe.preset,

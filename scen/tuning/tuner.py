@@ -44,6 +44,7 @@ class Tuner:
     def trained(self) -> Trained:
         """The frozen model, unless tuning has validated better."""
         if self._has_gained:
+            logger.info("The tuned model is kept.")
             return self._tuning.trained()
         logger.info("Tuning did not validate better, so the frozen model is kept.")
         return self._frozen.trained()

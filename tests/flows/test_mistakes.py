@@ -18,6 +18,7 @@ from scen_flows.cli import app
         ("train PHOTOS --config no.yaml", "no.yaml"),
         ("train PHOTOS --set train.epoch=3", "Did you mean 'train.epochs'"),
         ("train PHOTOS --set tune.epochs=3", "Add --tune"),
+        ("train PHOTOS --set tune.epoch=3", "Did you mean 'tune.epochs'"),
         ("train PHOTOS --set train.epochs", "KEY=VALUE"),
         ("train PHOTOS --preset papers", "Choose from"),
         ("train PHOTOS --backbone ./weights", "has no config.json"),
