@@ -63,13 +63,14 @@ class Regressions:
     def _loss_and_gradients(self, *layer: Tensor) -> tuple[Tensor, list[Tensor | None]]:
         """Over all rows, of a weight and a bias on the centred inputs."""
         weight, bias = (each.detach().requires_grad_() for each in layer)
-        shares = []
-        for rows, *labels in self._blocks:
+        # Made first. A small tensor kept from each block would stop the heap from reusing the block's memory.
+        shares = weight.new_empty(len(self._blocks))
+        for place, (rows, *labels) in enumerate(self._blocks):
             logits = linear(self._centred(rows), weight, bias).split(self._counts, dim=1)
             share = self._loss(*logits, *labels) * (len(rows) / self._count)
             share.backward()
-            shares.append(share.detach())
-        return torch.stack(shares).sum(), [weight.grad, bias.grad]
+            shares[place] = share.detach()
+        return shares.sum(), [weight.grad, bias.grad]
 
     def _centred(self, rows: Tensor) -> Tensor:
         return rows.to(torch.float32, copy=True).sub_(self._mean)
