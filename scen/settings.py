@@ -28,9 +28,7 @@ def resolve(
     """`method`, or else the settings' own, is imported if it is not built in."""
     settings = flatten(settings or {})
     named = settings.pop("method", None)
-    config = override(_from_preset(preset, str(method or named or "scen")), settings)
-    _check_tuning(settings)
-    return config
+    return override(_from_preset(preset, str(method or named or "scen")), settings)
 
 
 def resolve_each(preset: str, settings: Settings, methods: Sequence[str]) -> list[RunConfig]:
@@ -39,7 +37,6 @@ def resolve_each(preset: str, settings: Settings, methods: Sequence[str]) -> lis
     configs = [_from_preset(preset, method) for method in methods]
     keys = [_keys(config) for config in configs]
     _check_keys(settings, list(dict.fromkeys(key for own in keys for key in own)))
-    _check_tuning(settings)
     configs = [
         override(config, {key: value for key, value in settings.items() if key in own})
         for config, own in zip(configs, keys, strict=True)
@@ -92,11 +89,6 @@ def _check_keys(settings: Settings, keys: list[str]) -> None:
             near = [k for k in keys if k.endswith(f".{key}")] or difflib.get_close_matches(key, keys, n=1)
             hint = f"Did you mean '{near[0]}'?" if near else f"The keys are {', '.join(keys)}."
             raise ScenError(f"There is no config key '{key}'. {hint}")
-
-
-def _check_tuning(settings: Settings) -> None:
-    if "tune.enabled" not in settings and (idle := [key for key in settings if key.startswith("tune.")]):
-        raise ScenError(f"{idle[0]} does nothing without tuning. Add --tune, which is tune.enabled=true.")
 
 
 def flatten(tree: Settings) -> dict[str, Any]:

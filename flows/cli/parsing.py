@@ -76,7 +76,7 @@ def training(recipe: Recipe, launch: Launch, compared: list[str] | None = None) 
         settings["features.backbone"] = recipe.backbone
     if recipe.tune:
         settings["tune.enabled"] = True
-    settings |= dict(map(parse_setting, recipe.set or ()))
+    settings |= (typed := dict(map(parse_setting, recipe.set or ())))
     parsed = Training(
         method=recipe.method,
         preset=recipe.preset,
@@ -92,6 +92,9 @@ def training(recipe: Recipe, launch: Launch, compared: list[str] | None = None) 
         if compared is None
         else compared_configs(parsed, compared)
     )
+    # A file may spell out a whole preset, which has such keys.
+    if "tune.enabled" not in settings and (idle := [key for key in typed if key.startswith("tune.")]):
+        raise ScenError(f"{idle[0]} does nothing unless the backbone is tuned. Add --tune.")
     code = {method: each for config in configs for method, each in own_code(config).items()}
     parsed, backbone = parsed.model_copy(update={"own_code": code}), configs[0].features.backbone
     if not is_folder(backbone):

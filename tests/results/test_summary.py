@@ -56,7 +56,7 @@ def test_a_config_file_that_spells_out_another_preset_is_named_after_it(store):
         ("default", {"features.backbone": "resnet18"}, "default, backbone=resnet18"),
         ("default", {"tune.enabled": True}, "default, tuned"),
         ("fast", {"tune.enabled": True, "tune.epochs": 9}, "fast, tuned, tune.epochs=9"),
-        ("default", {"tune.enabled": False, "tune.epochs": 9}, "default"),
+        ("default", {"tune.epochs": 9}, "default"),
         ("fast", {"method": "probe"}, "probe, fast's features"),
     ],
 )
