@@ -23,7 +23,7 @@ def pool(maps: Tensor) -> Tensor:  # [B, C, H, W] -> [B, 2C or 4C]
 
 
 def _means(places: Tensor, weights: Tensor) -> Tensor:  # [B, C, H * W], [2, H * W] -> [B, 2, C]
-    """OpenVINO and PyTorch each take twice as long in the other's order."""
+    """OpenVINO and PyTorch are each slower in the other's order."""
     if torch.compiler.is_exporting():
         return (places @ weights.t()).transpose(1, 2)
     with torch.autocast("cuda" if places.is_cuda else "cpu", enabled=False):
