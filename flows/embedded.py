@@ -79,6 +79,7 @@ def _start(home: Path, cleanup: ExitStack) -> str | None:
     """The server's URL, if it starts."""
     if not _is_writable(home):
         return None
+    (home / _LOG).touch()  # It is read even if the server dies before it writes.
     ready, sender = Pipe(duplex=False)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
