@@ -38,18 +38,24 @@ def extraction(setting: Setting) -> None:
         contents = read_samples(store, stage(Source(uri=setting.dataset), store), "train").contents
         photos["your photos"] = [data for _, data in image_shards(store).read(contents[:MANY])]
     for preset in SECONDS:
-        extractor = prepare_extractor(resolve(preset, {"features.size": 160}).features, store)
-        backbone = open_backbone(store, extractor)
-        timers = peers.timers(backbone)
-        before = (peer := timers["OpenVINO"])()
-        for name, rates in chain(
-            [("ONNX Runtime", [timers["ONNX Runtime"]()])],
-            _through_python(extractor, backbone, photos, max(MANY, int(8 * before))),
-            _through_commands(setting, preset, int(SECONDS[preset] * before)),
-        ):
-            around = (before + (before := peer())) / 2
-            ratios = "; whole process ".join(f"{rate:.1f}, {rate / around:.2f} times" for rate in rates)
-            show(f"`{preset}`, {name}", f"images/s: OpenVINO {around:.1f}; this {ratios}")
+        _beside_peers(setting, store, preset, photos)
+
+
+def _beside_peers(setting: Setting, store: Store, preset: str, photos: dict[str, list[bytes]]) -> None:
+    extractor = prepare_extractor(resolve(preset, {"features.size": 160}).features, store)
+    backbone = open_backbone(store, extractor)
+    timers = peers.timers(backbone)
+    before = timers["OpenVINO"]()
+    rows = chain(  # Each is measured as the loop asks for it.
+        [("ONNX Runtime", [timers["ONNX Runtime"]()])],
+        _through_python(extractor, backbone, photos, max(MANY, int(8 * before))),
+        _through_commands(setting, preset, int(SECONDS[preset] * before)),
+    )
+    for name, rates in rows:
+        after = timers["OpenVINO"]()
+        peer, before = (before + after) / 2, after
+        ratios = "; whole process ".join(f"{rate:.1f}, {rate / peer:.2f} times" for rate in rates)
+        show(f"`{preset}`, {name}", f"images/s: OpenVINO {peer:.1f}; this {ratios}")
 
 
 def _through_python(
