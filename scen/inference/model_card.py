@@ -12,8 +12,10 @@ from scen.features.pixels import centre_box
 from scen.methods.catalog import BUILT_IN
 from scen.results.formats import printable, render
 from scen.results.query import Table
+from scen.results.recipes import recipe
 from scen.results.summary import summarise_runs
 from scen.results.variants import final_note
+from scen.runs.publication import plan_columns
 from scen.runs.run import Run
 from scen.store.store import Store
 
@@ -50,7 +52,7 @@ def _facts(run: Run) -> list[tuple[object, ...]]:
     return [
         ("dataset", f"{plan.dataset.name}, version {plan.dataset.fingerprint}"),
         ("method", plan.method),
-        ("preset", plan.preset),
+        ("recipe", recipe(plan_columns(plan), None)),
         ("backbone", plan.backbone + (", beside a tuned copy of it" if run.is_tuned else "")),
         ("trained", f"{run.finished_at:%Y-%m-%d}"),
         ("states", ", ".join(vocabulary.states)),

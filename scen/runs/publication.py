@@ -8,6 +8,7 @@ from typing import Any
 from scen.records import digest
 from scen.results.schemas import Rows, table_key, to_parquet
 from scen.runs.checkpoints import remove_checkpoints
+from scen.runs.plan import Plan
 from scen.runs.references import find_run, require_runs
 from scen.runs.run import Evaluation, Run, Scores, finished_run
 from scen.settings import flatten
@@ -120,15 +121,15 @@ def _coverage_rows(run: Run) -> list[dict[str, Any]]:
     ]
 
 
-def _run_row(run: Run, val: Scores, test: Scores) -> dict[str, Any]:
-    plan, settings = run.plan, flatten(run.plan.config)
+def plan_columns(plan: Plan) -> dict[str, Any]:
+    """The part of a row in `runs` that says what was trained."""
+    settings = flatten(plan.config)
     return {
         **{
             key.partition(".")[2]: settings[key]
             for key, kinds in _OWN_COLUMNS.items()
             if type(settings.get(key)) in kinds
         },
-        **run.model_dump(include={"run_id", "config_id", "seed", "best_epoch", "device", "finished_at"}),
         "dataset": plan.dataset.name,
         "fingerprint": plan.dataset.fingerprint,
         "preset": plan.preset,
@@ -137,6 +138,13 @@ def _run_row(run: Run, val: Scores, test: Scores) -> dict[str, Any]:
         "config": json.dumps(plan.config, separators=(",", ":"), ensure_ascii=False),
         "method": plan.method,
         "code": plan.code,
+    }
+
+
+def _run_row(run: Run, val: Scores, test: Scores) -> dict[str, Any]:
+    return {
+        **plan_columns(run.plan),
+        **run.model_dump(include={"run_id", "config_id", "seed", "best_epoch", "device", "finished_at"}),
         "cautions": " ".join(run.cautions) or None,
         "val_auc": val.auc,
         "test_auc": test.auc,

@@ -118,6 +118,10 @@ def test_the_card_gives_precision_at_each_tenth_of_coverage(trained):
     assert "coverage" not in model_card(trained[1].model_copy(update={"coverage": ()}))
 
 
+def test_the_card_names_what_departs_from_the_preset(trained):
+    assert re.search(r"\| recipe \| .*hidden=32", model_card(trained[1]))
+
+
 def test_a_final_models_card_says_whose_figures_it_has(trained):
     store, run = trained
     assert "It was trained on 32 images" in model_card(run, store)
