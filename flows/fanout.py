@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
-from scen.devices import parse_devices
+from scen.devices import chosen_devices
 from scen.errors import ScenError
 from scen.pipeline.jobs import Job, run_job
 from scen.store.store import open_store
@@ -20,11 +20,7 @@ logger = logging.getLogger("scen.jobs")
 
 def width() -> int:
     """How many jobs run at once by default."""
-    return int(os.environ.get("SCEN_POOL_WIDTH") or 8) if deployed_run() else len(devices())
-
-
-def devices() -> list[str]:
-    return parse_devices(os.environ.get("SCEN_DEVICES"))
+    return int(os.environ.get("SCEN_POOL_WIDTH") or 8) if deployed_run() else len(chosen_devices())
 
 
 def fan_out(
@@ -39,11 +35,11 @@ def fan_out(
     if deployed_run():
         run_all(jobs, Pool(store), slots, on_lost)
     elif slots > 1:
-        with closing(Processes(store, devices(), slots)) as processes:
+        with closing(Processes(store, chosen_devices(), slots)) as processes:
             run_all(jobs, processes, slots, on_lost)
     else:
         for job in jobs:
-            run_job(job, open_store(store), devices()[0])
+            run_job(job, open_store(store), chosen_devices()[0])
 
 
 def run_all(jobs: Sequence[Job], attempts: Attempts, slots: int, on_lost: Callable[[int], None]) -> None:

@@ -7,6 +7,7 @@ from prefect import flow
 from pydantic import Field
 
 from scen.datasets.source import Source
+from scen.devices import chosen_devices
 from scen.pipeline import commands
 from scen.pipeline.jobs import Job, run_job
 from scen.pipeline.parameters import Outcome, Search, Splits, Tagging, Training
@@ -16,7 +17,6 @@ from scen.pipeline.tagging import tag as tag_command
 from . import forms
 from .artifacts import failure_recorded, show_outcome
 from .context import deployed_run, run_name
-from .fanout import devices
 from .heartbeat import heartbeat
 from .logs import hide_tracebacks_of_bad_input, logs_sent
 from .remote import stop_earlier_jobs
@@ -138,7 +138,7 @@ def job(job: Job, store: StoreUri) -> None:
     """One share of another flow's work, on a GPU worker. The other deployments start these."""
 
     def do_job(runner: Runner) -> None:
-        run_job(job, runner.store, devices()[0])
+        run_job(job, runner.store, chosen_devices()[0])
 
     with heartbeat(), logs_sent(to_parent=True), failure_recorded():
         FlowRunner(forms.shared_path(store, "`store`")).step(do_job)

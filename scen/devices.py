@@ -31,6 +31,11 @@ def parse_devices(text: str | None) -> list[str]:
     return [f"cuda:{name}" if name.isdecimal() else name for name in names]
 
 
+def chosen_devices(text: str | None = None) -> list[str]:
+    """Those given, or else those in SCEN_DEVICES."""
+    return parse_devices(text or os.environ.get("SCEN_DEVICES"))
+
+
 def open_device(name: str) -> torch.device:
     """A device that has been seen to work. 'auto' says why, when it passes over a GPU."""
     import torch

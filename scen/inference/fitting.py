@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from scen.datasets.dataset import Version
-from scen.devices import open_device, parse_devices
+from scen.devices import chosen_devices, open_device
 from scen.errors import ScenError
 from scen.inference.export import new_export
 from scen.inference.inputs import as_features, as_pairs
@@ -61,7 +61,7 @@ def fit(
     Validation chooses the epoch, the bias and the feasible pairs, so it should show seen and unseen pairs.
     """
     config = resolve(preset, settings, method_name(method) if method else None)
-    where = open_device(parse_devices(device or os.environ.get("SCEN_DEVICES"))[0])
+    where = open_device(chosen_devices(device)[0])
     data = _training_data(features, labels, val_features, val_labels, where)
     plan = plan_on(Version(name="memory", fingerprint=_fingerprint(data)), None, config, preset)
     trainer = Trainer(data, config, seed)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from scen.devices import open_device, parse_devices
+from scen.devices import chosen_devices, open_device
 from scen.errors import ScenError
 from scen.features.extractor import has_checksum, unpacked
 from scen.methods.catalog import method_name
@@ -48,7 +48,7 @@ def load(
         from scen.runs.weights import restore
         from scen.tuning.backbones import Both, load_tuned
 
-        where = open_device(parse_devices(device or os.environ.get("SCEN_DEVICES"))[0])
+        where = open_device(chosen_devices(device)[0])
         found, weights, backbone = verifying.result()
         model = restore(found, weights, where, method_name(method) if method else None)
         if not (backbone and (extractor := found.plan.extractor)):

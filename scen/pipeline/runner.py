@@ -1,11 +1,10 @@
 """Where a command's steps and jobs run."""
 
-import os
 import uuid
 from collections.abc import Callable, Sequence
 from typing import Concatenate
 
-from scen.devices import parse_devices
+from scen.devices import chosen_devices
 from scen.pipeline.jobs import Job, run_job
 from scen.store.store import Store
 
@@ -31,4 +30,4 @@ class Runner:
     ) -> None:
         """Finish every job, `slots` at once. `on_lost` hears a crashed job's place before its next try."""
         for job in jobs:
-            run_job(job, self.store, parse_devices(os.environ.get("SCEN_DEVICES"))[0])
+            run_job(job, self.store, chosen_devices()[0])
