@@ -25,9 +25,13 @@ def train_unless_pruned(trainer: Training, trial: optuna.Trial) -> bool:
 
 
 def _lags(study: optuna.Study, share: float, best: float) -> bool:
-    """Against the complete trials' median at the same share of their epochs, whose number may differ."""
+    """Against the median of the complete trials' best so far."""
     curves = [trial.intermediate_values for trial in study.get_trials(False, [TrialState.COMPLETE])]
-    others = [
-        curve[min(curve, key=lambda epoch: abs(epoch / max(curve) - share))] for curve in curves if curve
-    ]
+    others = [_best_until(curve, share) for curve in curves if curve]
     return len(others) >= STARTUP_TRIALS and best < median(others)
+
+
+def _best_until(curve: dict[int, float], share: float) -> float:
+    """By the share of its epochs, as trials may differ in their number."""
+    last = min(curve, key=lambda epoch: abs(epoch / max(curve) - share))
+    return max(score for epoch, score in curve.items() if epoch <= last)

@@ -21,11 +21,11 @@ def rising(top, epochs):
     return [top * epoch / epochs for epoch in range(1, epochs + 1)]
 
 
-def steps_run(scores, complete=STARTUP_TRIALS, **attributes):
+def steps_run(scores, complete=STARTUP_TRIALS, others=lambda top: rising(top, 10), **attributes):
     study = optuna.create_study(direction="maximize")
     for number in range(complete):
         trial = study.ask()
-        assert train_unless_pruned(trainer(rising(50 + number, 10)), trial)
+        assert train_unless_pruned(trainer(others(50 + number)), trial)
         study.tell(trial, 50 + number)
     trial = study.ask()
     for name, value in attributes.items():
@@ -43,6 +43,10 @@ def test_a_lagging_trial_stops_after_a_third_of_its_epochs():
 @pytest.mark.parametrize("options", [{"start": True}, {"complete": STARTUP_TRIALS - 1}])
 def test_neither_the_start_nor_an_early_trial_is_pruned(options):
     assert steps_run(rising(1, 10), **options)[-1] == 10
+
+
+def test_a_trial_is_judged_against_the_others_best_so_far():
+    assert steps_run(10 * [40], others=lambda top: [top, *9 * [30]])[-1] == 4
 
 
 def test_a_longer_schedule_is_judged_at_the_same_share_of_its_epochs():
