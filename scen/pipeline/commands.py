@@ -115,7 +115,9 @@ def search(runner: Runner, source: Source, search: Search, training: Training) -
     plans = [plan_with_features(runner, dataset, each, training) for each in space.feature_variants()]
     best = runner.step(steps.run_study, search, space, plans, training.seed)
     fresh = seeds_of(training, SEEDS_TO_COMPARE, skip=1)  # The best trial was lucky with its seed.
-    run_ids, start = runner.step(steps.train_seeds, dataset, [best, plans[0]], fresh, training)
+    run_ids, start = runner.step(
+        steps.train_seeds, dataset, [best, plans[0]], fresh, training, search.workers
+    )
     runner.step(steps.publish_group, search.study, "study", {"start": start, "best": run_ids})
     runner.step(steps.publish_runs, start)
     runs = runner.step(steps.publish_runs, run_ids, training.label)

@@ -63,7 +63,12 @@ def _ranges(names: list[str], most: int) -> list[tuple[str, str]]:
 
 
 def train_seeds(
-    runner: Runner, dataset: Dataset, plans: Sequence[Plan], seeds: range, training: Training
+    runner: Runner,
+    dataset: Dataset,
+    plans: Sequence[Plan],
+    seeds: range,
+    training: Training,
+    workers: int | None = None,
 ) -> list[list[str]]:
     """Train and evaluate every seed of every plan, and return each plan's run ids."""
     splits = scored_splits(dataset, training.splits)
@@ -78,7 +83,7 @@ def train_seeds(
             jobs.append(
                 EvaluateJob(run_id=run_id, dataset=dataset.version, splits=splits, method=plan.method)
             )
-    runner.run_jobs(jobs)
+    runner.run_jobs(jobs, slots=max(workers or 1, runner.width()))
     _caution(runner, [plan.run_id(seeds[0]) for plan in plans])
     return [[plan.run_id(seed) for seed in seeds] for plan in plans]
 

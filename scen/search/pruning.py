@@ -1,6 +1,6 @@
 """Stopping trials that lag. Their steps are real epochs, which is what optuna-dashboard draws."""
 
-from statistics import median
+from statistics import quantiles
 
 import optuna
 from optuna.trial import TrialState
@@ -25,10 +25,10 @@ def train_unless_pruned(trainer: Training, trial: optuna.Trial) -> bool:
 
 
 def _lags(study: optuna.Study, share: float, best: float) -> bool:
-    """Against the median of the complete trials' best so far."""
+    """Against the upper quartile of the complete trials' best so far."""
     curves = [trial.intermediate_values for trial in study.get_trials(False, [TrialState.COMPLETE])]
     others = [_best_until(curve, share) for curve in curves if curve]
-    return len(others) >= STARTUP_TRIALS and best < median(others)
+    return len(others) >= STARTUP_TRIALS and best < quantiles(others, method="inclusive")[-1]
 
 
 def _best_until(curve: dict[int, float], share: float) -> float:

@@ -44,6 +44,19 @@ def test_a_form_left_alone_gives_the_commands_seeds(store, photos, quick, comman
     assert planner.seeds == seeds
 
 
+def test_a_studys_workers_also_train_its_last_seeds(store, photos, quick):
+    asked = {}
+
+    class Recorder(Runner):
+        def run_jobs(self, jobs, *, slots=None, **_):
+            asked[type(jobs[0]).__name__] = slots
+            super().run_jobs(jobs)
+
+    search, training = Search(study="wide", trials=3, workers=3), Training(settings=quick, seeds=1)
+    commands.search(Recorder(store), Source(uri=str(photos)), search, training)
+    assert asked["SearchJob"] == asked["TrainJob"] == 3
+
+
 def test_jobs_for_thousands_of_shards_are_small_and_cover_each_once(store, photos, quick, monkeypatch):
     shards = [f"images/data/{number:064x}.parquet" for number in range(7001)]
     monkeypatch.setattr(ExtractJob, "missing", lambda *_: dict.fromkeys(shards))

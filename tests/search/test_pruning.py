@@ -45,6 +45,11 @@ def test_neither_the_start_nor_an_early_trial_is_pruned(options):
     assert steps_run(rising(1, 10), **options)[-1] == 10
 
 
+@pytest.mark.parametrize(("top", "finishes"), [(52.5, False), (53.5, True)])
+def test_only_the_best_quarter_goes_on(top, finishes):
+    assert (steps_run(rising(top, 10))[-1] == 10) == finishes
+
+
 def test_a_trial_is_judged_against_the_others_best_so_far():
     assert steps_run(10 * [40], others=lambda top: [top, *9 * [30]])[-1] == 4
 
