@@ -1,48 +1,15 @@
-"""The manual's commands, run as written."""
+"""The manual's commands, run as written. test_packaging.py runs the README's."""
 
-import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from scen.settings import flatten, resolve
+from tests.manual import run_blocks
 from tests.support import ROOT, own_method
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def run_blocks(page, folder, **settings):
-    """Runs each block of `scen` commands or of Python, and returns what they print. Training is on `fast`."""
-    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
-    blocks = [
-        (language, code) for language, code in blocks if language == "python" or code.startswith("scen ")
-    ]
-    assert blocks
-    environment = (
-        os.environ | settings | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    )
-    printed = ""
-    for language, code in blocks:
-        code = re.sub(r"^scen (train|search|compare) ", r"\g<0>--preset fast ", code, flags=re.MULTILINE)
-        command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
-        result = subprocess.run(
-            command, cwd=folder, env=environment, capture_output=True, text=True, check=False
-        )
-        assert result.returncode == 0, f"{code}\n{result.stderr}"
-        assert "Traceback" not in result.stderr
-        printed += result.stdout
-    return printed
-
-
-@pytest.mark.slow
-def test_the_readme_and_the_queries(tmp_path):
-    printed = run_blocks("README.md", tmp_path)
-    assert 40 < float(re.search(r"^test +closed +1 +([\d.]+)", printed, re.MULTILINE)[1]) < 95
-    assert "val_auc" in run_blocks("docs/results.md", tmp_path)
 
 
 @pytest.mark.slow

@@ -1,6 +1,6 @@
 """What pip installs works away from the checkout. Dependencies come from the tests' own environment."""
 
-import json
+import re
 import shutil
 import subprocess
 import sys
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.manual import run_blocks
 from tests.support import ROOT
 
 
@@ -28,7 +29,7 @@ def install(target, venv):
 
 
 @pytest.mark.slow
-def test_a_wheel_and_git_install_the_same_copy_which_runs_the_demo(tmp_path):
+def test_a_wheel_and_git_install_the_same_copy_which_runs_the_readme(tmp_path):
     source = tmp_path / "source"
     shutil.copytree(
         ROOT, source, ignore=shutil.ignore_patterns(".*", "scen-store", "build", "*.egg-info", "__pycache__")
@@ -49,7 +50,9 @@ def test_a_wheel_and_git_install_the_same_copy_which_runs_the_demo(tmp_path):
         imported = run(venv / "bin/python", "-c", "import scen; print(scen.__file__, end='')", cwd=tmp_path)
         assert Path(imported).is_relative_to(packages)
         assert "Example: scen demo" in run(venv / "bin/scen", "--help", cwd=tmp_path)
-    assert len(json.loads(run(tmp_path / "wheel/bin/scen", "demo", "--json", cwd=tmp_path))["runs"]) == 1
+    printed = run_blocks("README.md", tmp_path, tmp_path / "wheel/bin")
+    assert 40 < float(re.search(r"^test +closed +1 +([\d.]+)", printed, re.MULTILINE)[1]) < 95
+    assert "val_auc" in run_blocks("docs/results.md", tmp_path, tmp_path / "wheel/bin")
 
 
 def files(folder):
