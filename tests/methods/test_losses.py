@@ -76,3 +76,24 @@ def test_adversarial_losses(seed):
     expected = -fmean(log(d) for d in d_real) - fmean(log(1 - d) for d in d_virtual)
     assert float(losses.discriminator_loss(real, virtual)) == pytest.approx(expected)
     assert float(losses.adversarial_loss(virtual)) == pytest.approx(-fmean(log(d) for d in d_virtual))
+
+
+def both_joint_losses(seed, scale):
+    torch.manual_seed(seed)
+    logits = [(scale * torch.randn(9, count)).requires_grad_() for count in (5, 7)]
+    seen, places = torch.randperm(35)[:8].sort().values, torch.randint(8, (9,))
+    plain = losses.joint_loss(*logits, seen, places, smoothing=0)
+    dense = losses.dense_joint_loss(*logits, seen, seen[places] // 7, seen[places] % 7)
+    return [(loss, *torch.autograd.grad(loss, logits)) for loss in (plain, dense)]
+
+
+@given(st.integers(0, 1000), st.sampled_from([0.1, 3, 40]))
+def test_the_dense_joint_loss_has_the_same_value_and_gradients(seed, scale):
+    torch.testing.assert_close(*both_joint_losses(seed, scale), atol=1e-4, rtol=1e-4)
+
+
+@given(st.integers(0, 1000))
+def test_wild_logits_never_flatter_the_dense_joint_loss(seed):
+    (plain, *_), dense = both_joint_losses(seed, 1e4)
+    assert all(each.isfinite().all() for each in dense)
+    assert dense[0] >= 0.9999 * plain

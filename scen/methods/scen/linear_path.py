@@ -9,7 +9,7 @@ from scen.methods.configs import ProbeConfig
 from scen.methods.data import TrainingData
 from scen.methods.probe import Probe
 from scen.methods.remembering import remembered
-from scen.methods.scen.losses import joint_loss
+from scen.methods.scen.losses import dense_joint_loss, joint_loss
 from scen.methods.shape import Shape
 from scen.pairs import Vocabulary
 
@@ -40,5 +40,8 @@ class LinearPath(Probe):
         return self.weight * super().encode(features)
 
     def loss(self, state_logits: Tensor, object_logits: Tensor, pairs: Tensor) -> Tensor:
+        # The dense form pays where the seen pairs are many, and over a hundredth of all pairs.
+        if len(self.seen) > max(1000, self.vocabulary.pair_count / 100):
+            return dense_joint_loss(state_logits, object_logits, self.seen, *self.words_of(pairs))
         targets = torch.searchsorted(self.seen, pairs)
         return joint_loss(state_logits, object_logits, self.seen, targets, smoothing=0)

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, rms_norm, softplus
+from torch.nn.functional import cross_entropy, nll_loss, rms_norm, softplus
 
 
 def contrastive_loss(
@@ -52,6 +52,21 @@ def joint_loss(
     by_state, by_object = state_logits.T.contiguous(), object_logits.T.contiguous()
     logits = by_state.index_select(0, seen // count) + by_object.index_select(0, seen % count)
     return cross_entropy(logits[None], targets[None], label_smoothing=smoothing)
+
+
+def dense_joint_loss(
+    state_logits: Tensor,  # [B, S]
+    object_logits: Tensor,  # [B, O]
+    seen: Tensor,  # [P], pair ids
+    states: Tensor,  # [B]
+    objects: Tensor,  # [B]
+) -> Tensor:
+    """`joint_loss` without smoothing, by a matrix product, so that no pair needs a logit of its own."""
+    logits = [(each - each.detach().amax(1, keepdim=True)).double() for each in (state_logits, object_logits)]
+    by_state, by_object = (each.clamp(min=-300).exp() for each in logits)  # Or their product could be 0.
+    is_seen = by_state.new_zeros(by_state.shape[1] * by_object.shape[1]).index_fill_(0, seen, 1)
+    total = ((by_state @ is_seen.view(by_state.shape[1], -1)) * by_object).sum(dim=1)
+    return (total.log().mean() + nll_loss(logits[0], states) + nll_loss(logits[1], objects)).float()
 
 
 def discriminator_loss(real: Tensor, virtual: Tensor) -> Tensor:
