@@ -130,7 +130,7 @@ class SearchJob(Record):
 
     @property
     def title(self) -> str:
-        return f"search {self.plan.name} {self.slot}"
+        return f"search {self.plan.name} (worker {self.slot})"
 
     def run(self, store: Store, device: torch.device) -> None:
         from scen.search.worker import run_trials
